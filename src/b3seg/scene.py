@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from b3seg.arrays import Floats, Ints
 from b3seg.errors import InputError
 from b3seg.formats import inria_ply, ply
 from b3seg.formats.contents import Contents
-from b3seg.splats import Splats
+from b3seg.splats import ARRAYS, Splats
 
 _ROW_SHAPES: dict[str, list[tuple[int, ...]]] = {
     "wxyz": [(4,)],
@@ -48,13 +48,13 @@ class Scene(Splats):
         """Wrap arrays made in memory, so that they can be subset and saved."""
         if isinstance(splats, Scene):
             return splats
-        arrays = {field.name: np.asarray(getattr(splats, field.name), np.float32) for field in fields(Splats)}
+        arrays = {name: np.asarray(getattr(splats, name), np.float32) for name in ARRAYS}
         count = len(splats)
         for name, array in arrays.items():
             shapes = [(count, *row) for row in _ROW_SHAPES.get(name, [(3,)])]
             if array.shape not in shapes:
                 raise InputError(f"{name} has shape {array.shape}; expected {' or '.join(map(str, shapes))}.")
-        return cls(Contents(Splats(**arrays)))
+        return cls(Contents(Splats(**arrays, antialiasing=splats.antialiasing)))
 
     @property
     def path(self) -> Path | None:
@@ -78,6 +78,10 @@ class Scene(Splats):
     @property
     def sh_degree(self) -> int:
         return self._contents.splats.sh_degree
+
+    @cached_property
+    def antialiasing(self) -> float:
+        return self._contents.splats.antialiasing
 
     @cached_property
     def means(self) -> Floats:
@@ -127,10 +131,10 @@ class Scene(Splats):
                 "opacity_logits": inria_ply.logit(opacities),
             }
         if contents.copy_rows is None:
-            arrays = {field.name: getattr(contents.splats, field.name)[rows] for field in fields(Splats)}
+            arrays = {name: getattr(contents.splats, name)[rows] for name in ARRAYS}
             for name, values in changes.items():
                 arrays[name][len(whole) :] = values
-            return Scene(replace(contents, splats=Splats(**arrays)), self._origin)
+            return Scene(replace(contents, splats=replace(contents.splats, **arrays)), self._origin)
 
         columns = {
             **dict(zip("xyz", means.T, strict=True)),

@@ -9,6 +9,7 @@ import numpy as np
 from b3seg.arrays import Bools, Floats
 
 SH_C0 = 0.28209479177387814
+ARRAYS = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")  # the per-splat fields
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +22,9 @@ class Splats:
     opacity_logits: Floats  # [N]; +-inf are valid
     sh_dc: Floats  # [N, 3]; the base colour is 0.5 + SH_C0 * sh_dc
     sh_rest: Floats  # [N, 3, K] with K in 0, 3, 8, 15, 24; may be a strided view of a mapped file
+    # How the scene was trained to be drawn. 0: plain 3DGS, which widens every splat by 0.3 px^2. Otherwise
+    # the variance in px^2 to widen by, with the opacity lowered to match: 0.1 in Mip-Splatting.
+    antialiasing: float = 0.0
 
     def __len__(self) -> int:
         return len(self.means)
