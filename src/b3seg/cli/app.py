@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from b3seg.cli import benchmark, look, models, refine, segment
+from b3seg.cli import benchmark, info, look, models, refine, segment
 from b3seg.cli.output import Output
 from b3seg.errors import B3SegError
 
@@ -18,7 +18,7 @@ for handler in (segment.segment, segment.demo):
     app.command(context_settings={"allow_extra_args": True})(handler)  # to explain a prompt without quotes
 app.command()(refine.refine)
 app.command()(look.render)
-app.command()(look.info)
+app.command()(info.info)
 app.command("eval")(benchmark.evaluate)
 app.command()(models.download_models)
 
