@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from b3seg import threads
 from b3seg.camera import Camera
 from b3seg.errors import InputError
 from b3seg.raster import Rasteriser, cpu, reference
+from b3seg.scene import Scene
+from b3seg.splats import Splats
 
 OUTSIDE = Camera.look_at((1, -2.5, 0.7), (0, 0, 0), (0, 0, 1), width=75, height=50)
 CAMERAS = {
@@ -46,6 +49,83 @@ def test_needles_discs_and_giants_match_reference(camera):
     splats.opacity_logits[120:124] = -3
     splats.opacity_logits[124:140] = np.inf
     assert_matches_reference(splats, camera)
+
+
+@pytest.mark.parametrize("camera", CAMERAS.values(), ids=CAMERAS)
+@pytest.mark.parametrize("antialiasing", [0.1, 0.3, 2])
+def test_antialiased_splats_match_reference(antialiasing, camera):
+    splats = replace(random_splats(200), antialiasing=antialiasing)
+    splats.log_scales[:20, 2] = splats.log_scales[20:30, :2] = -np.inf
+    assert_matches_reference(Scene.from_splats(splats)[5:], camera)
+
+
+@pytest.mark.parametrize("antialiasing", [0.1, 0.3])
+def test_antialiased_splats_keep_their_light_when_zoomed_out(antialiasing):
+    splats = random_splats(300)
+    splats.log_scales[:], splats.opacity_logits[:], splats.means[:, 1] = np.log(0.01), 0, 0
+    splats.means[:] = np.random.default_rng(0).uniform(-2, 2, (300, 3)) * (1, 0, 1)
+    camera = Camera.look_at((0, -50, 0), (0, 0, 0), (0, 0, 1), fov_degrees=6, width=800, height=800)
+
+    def light(splats, side):
+        """Covered area of the plane, over what the splats' opacities and sizes add up to."""
+        small = camera.resized(side, side)
+        covered = Rasteriser(splats).frame(small).visibility().sum() * (50 / small.fx) ** 2
+        return covered / (300 * 0.5 * 2 * np.pi * 0.01**2)
+
+    smooth = replace(splats, antialiasing=antialiasing)
+    assert [light(smooth, side) for side in (800, 200, 100)] == pytest.approx([1, 1, 1], abs=0.1)
+    assert light(splats, 100) > 5
+
+
+@pytest.mark.parametrize("camera", CAMERAS.values(), ids=CAMERAS)
+def test_2dgs_discs_match_reference(camera):
+    splats = random_splats(250)
+    splats.log_scales[:, 2] = splats.log_scales[:5, 1] = -np.inf
+    splats.log_scales[5:20, :2] += 3
+    splats.opacity_logits[5:20] = -2
+    assert splats.are_discs
+    assert_matches_reference(splats, camera)
+
+
+def floor(thickness):
+    """One half-clear splat in the plane z = 0, with a standard deviation of 1."""
+    columns = [[0, 0, 0]], [[0, 0, thickness]], [[1, 0, 0, 0]], [0], [[0, 0, 0]], np.zeros((1, 3, 0))
+    return Splats(*(np.array(column, np.float32) for column in columns))
+
+
+@pytest.mark.parametrize("thickness", [-np.inf, -20])
+def test_a_disc_close_up_is_in_perspective_and_ends_at_the_horizon(thickness):
+    camera = Camera.look_at((0, -1.5, 0.3), (0, 0, 0.3), (0, 0, 1), fov_degrees=90, width=200, height=200)
+    alpha = Rasteriser(floor(thickness)).subset(np.arange(1)).frame(camera).picture().alpha
+    for x, y in [(100, 120), (30, 190), (150, 112)]:
+        on_floor = camera.unproject((x + 0.5, y + 0.5), 0.3 * camera.fy / (y + 0.5 - camera.cy))
+        assert alpha[y, x] == pytest.approx(0.5 * np.exp(-0.5 * on_floor @ on_floor), rel=1e-3)
+    assert not alpha[:100].any()
+
+
+@pytest.mark.parametrize("distance", [1, 20])
+def test_a_disc_exactly_edge_on_is_a_dot(distance):
+    camera = Camera.look_at((0, -distance, 0), (0, 0, 0), (0, 0, 1), width=41, height=41)
+    alpha = Rasteriser(floor(-np.inf)).frame(camera).picture().alpha
+    assert alpha[20, 20] == pytest.approx(0.5, rel=1e-3)
+    assert alpha.sum() == pytest.approx(0.5 * np.pi, rel=0.02)
+
+
+def test_enormous_splats_render_in_bounded_memory(monkeypatch):
+    splats, camera = random_splats(20_000), OUTSIDE.resized(4096, 8)
+    splats.log_scales[:], splats.opacity_logits[:] = 5, 3
+    raster, mask = Rasteriser(splats), random_mask(camera)
+    expected = raster.frame(camera).evidence(mask)
+    monkeypatch.setattr(cpu, "MAX_ENTRIES", 100_000)
+    tracemalloc.start()
+    try:
+        found = raster.frame(camera).evidence(mask)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 6e6  # the entries of this one row of tiles, and their sums, come to 41 MB
+    assert np.array_equal(found, expected)
+    assert found.sum() == pytest.approx(mask.size, rel=0.01)
 
 
 @pytest.mark.parametrize("sh_degree", range(5))

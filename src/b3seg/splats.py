@@ -10,6 +10,7 @@ from b3seg.arrays import Bools, Floats
 
 SH_C0 = 0.28209479177387814
 ARRAYS = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")  # the per-splat fields
+_FLAT = -19.99  # a log scale; compressed PLY stores -inf as -20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,12 @@ class Splats:
     @property
     def sh_degree(self) -> int:
         return round((self.sh_rest.shape[2] + 1) ** 0.5) - 1
+
+    @cached_property
+    def are_discs(self) -> bool:
+        """Whether this is a 2DGS scene: no splat has any thickness along its third axis."""
+        thickness = self.log_scales[:, 2]
+        return len(self) > 0 and not (thickness[0] > _FLAT or (thickness > _FLAT).any())
 
     @cached_property
     def drawable(self) -> Bools:

@@ -6,15 +6,26 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from b3seg.arrays import Floats, Ints
-from b3seg.raster.constants import BLOCK, LANES, MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE, TILE, TILE_BLOCKS
+from b3seg.raster.constants import (
+    BLOCK,
+    DISC_FLOOR,
+    LANES,
+    MAX_ALPHA,
+    MIN_ALPHA,
+    MIN_TRANSMITTANCE,
+    TILE,
+    TILE_BLOCKS,
+)
+from b3seg.raster.discs import MAX_W, WX, WY
 from b3seg.raster.lanes import any_less, exp2, if_less, load, prefetch, store, total
-from b3seg.raster.project import DEPTH, LOG_OPACITY, UX, UY, VY, X, Y
+from b3seg.raster.project import DEPTH, HALF_LOG2E, LOG_OPACITY, UX, UY, VY, X, Y
 from b3seg.raster.tiles import INDEX_BITS
 from b3seg.threads import kernel
 
 _BLOCKS = TILE_BLOCKS * TILE_BLOCKS
 _INDEX = (1 << INDEX_BITS) - 1
 _CUT_OFF = math.log2(MIN_ALPHA)
+_DOT = HALF_LOG2E / DISC_FLOOR
 _EVERY_ROW = 0x0101010101010101
 _AHEAD = 8
 
@@ -28,19 +39,22 @@ _CENTRES = np.concatenate([_PIXEL_X, _PIXEL_Y]).astype(np.float32) + 0.5
 @kernel
 def blend_row(
     row: int,
+    first: int,
     starts: Ints,
     entries: Ints,
     footprints: Floats,
     boxes: Ints,
+    tilts: Floats | None,
     values: Floats,
     maps: Floats,
     image: Floats,
     sums: Floats,
 ) -> None:
-    """Blend one row of tiles; tile x holds `entries[starts[x]:starts[x + 1]]`.
+    """Blend a row of tiles; tile `first` + x holds `entries[starts[x]:starts[x + 1]]`.
 
     Fills `image` [C + 1, H, W] with the blended `values` [M, C] and then the median depth. Adds to
     `sums` [entries, S] each entry's weights multiplied by `maps` [S, H, W]. C or S may be zero.
+    Only discs have `tilts`; without them, Numba compiles a version that lacks their branch.
     """
     channels, (layers, height, width) = values.shape[1], maps.shape
     # Planes of the tile, block by block: pixel x and y, transmittance, depth, channels, maps.
@@ -51,7 +65,7 @@ def blend_row(
     tile = spare[-(spare.ctypes.data // 4) % LANES :]  # vectors must not straddle cache lines
     tile[: len(_CENTRES)] = _CENTRES
 
-    for column in range(len(starts) - 1):
+    for column in range(first, first + len(starts) - 1):
         left, top = column * TILE, row * TILE
         tile[plane_t * LANES :] = 0
         live = 0  # a bit for each block that still lets light through
@@ -64,8 +78,8 @@ def blend_row(
                 for s in range(layers):
                     tile[(plane_maps + s * _BLOCKS) * LANES + p] = maps[s, y, x]
 
-        end = starts[column + 1]
-        for e in range(starts[column], end):
+        end = starts[column - first + 1]
+        for e in range(starts[column - first], end):
             coming = entries[min(e + _AHEAD, end - 1)] & _INDEX
             prefetch(boxes, coming)
             prefetch(footprints, coming)
@@ -83,6 +97,11 @@ def blend_row(
                 dx, dy = load(tile, b) - cx, load(tile, plane_y + b) - cy
                 u, v = dx * ux + dy * uy, dy * vy
                 power = log_opacity - u * u - v * v
+                if tilts is not None:
+                    w = dx * tilts[k, WX] + dy * tilts[k, WY] + 1
+                    hit, dot = (u * u + v * v) / (w * w), (dx * dx + dy * dy) * _DOT
+                    hit = if_less(0, w, if_less(w, tilts[k, MAX_W], hit, dot), dot)
+                    power = log_opacity - if_less(hit, dot, hit, dot)
                 if not any_less(_CUT_OFF, power):
                     continue
                 alpha = if_less(_CUT_OFF, power, exp2(power), 0)

@@ -1,6 +1,7 @@
 """The rendering rules of 3D Gaussian Splatting, and the layout of the fast path."""
 
 DILATION = 0.3  # px^2, added to the diagonal of every projected covariance
+DISC_FLOOR = 0.5  # px^2; a 2DGS disc never looks smaller than a dot of this variance
 JACOBIAN_MARGIN = 0.15  # of the picture's size; further out, the projection is linearised at this margin
 MIN_ALPHA = 1 / 255
 MAX_ALPHA = 0.99

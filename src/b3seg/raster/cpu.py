@@ -13,8 +13,8 @@ from b3seg import threads
 from b3seg.arrays import Bools, Bytes, Floats, Ints
 from b3seg.camera import Camera
 from b3seg.errors import InputError
-from b3seg.raster import blend, project, tiles
-from b3seg.raster.constants import TILE
+from b3seg.raster import blend, discs, project, tiles
+from b3seg.raster.constants import DILATION, DISC_FLOOR, TILE
 from b3seg.splats import Splats
 
 MAX_SIDE = 16384
@@ -45,6 +45,8 @@ class Rasteriser:
         self.shapes = np.empty((len(splats), 8), np.float32)
         self.areas = np.empty(len(splats), np.float32)  # product of the two largest standard deviations
         self.reach = np.empty(len(splats), np.float32)  # radius of the visible part; -1 if there is none
+        # The two axes of each disc, one standard deviation long; none unless the splats are discs.
+        self.axes = np.empty((len(splats), 2 * splats.are_discs, 3), np.float32)
         threads.run(self._prepare, threads.slices(len(splats)))
 
     @classmethod
@@ -58,16 +60,15 @@ class Rasteriser:
         with np.errstate(over="ignore"):
             scales = np.exp(self.splats.log_scales[part])
         wxyz = np.require(self.splats.wxyz[part], np.float32, ("C", "W", "A"))
-        project.shape(
-            scales, wxyz, self.opacities[part], self.shapes[part], self.areas[part], self.reach[part]
-        )
+        outputs = self.shapes[part], self.areas[part], self.reach[part], self.axes[part]
+        project.shape(scales, wxyz, self.opacities[part], *outputs)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def subset(self, rows: Ints) -> Rasteriser:
         part = copy.copy(self)
-        for name in ("rows", "means", "opacities", "shapes", "areas", "reach"):
+        for name in ("rows", "means", "opacities", "shapes", "areas", "reach", "axes"):
             setattr(part, name, getattr(self, name).take(rows, axis=0))
         return part
 
@@ -87,9 +88,10 @@ class Rasteriser:
 
 @dataclass(frozen=True)
 class _Band:
-    """Sorted entries of the tile rows from `top` on."""
+    """Sorted entries of a rectangle of tiles."""
 
     top: int
+    left: int
     starts: Ints  # [rows, across + 1]
     entries: Ints
 
@@ -104,24 +106,34 @@ class Frame:
         self.camera = camera
         self._raster = raster
         self._pose, lens = project.pose_of(camera), project.lens_of(camera)
+        flat, antialiasing = raster.splats.are_discs, float(raster.splats.antialiasing)
+        widening = DISC_FLOOR if flat else antialiasing or DILATION
 
         def cull(part: slice) -> Ints:
-            return project.cull(raster.means[part], raster.reach[part], self._pose, lens, part.start)
+            return project.cull(
+                raster.means[part], raster.reach[part], self._pose, lens, widening, part.start
+            )
 
         self._rows = np.concatenate(threads.run(cull, threads.slices(len(raster))))
         self._parts = threads.slices(len(self._rows))
         self._footprints = np.empty((len(self._rows), project.FOOTPRINT), np.float32)
         self._boxes = np.empty((len(self._rows), 4), np.int16)
+        self._tilts = np.empty((len(self._rows), discs.TILT), np.float32) if flat else None
 
         def place(part: slice) -> Ints:
+            inputs = self._rows[part], raster.means, raster.shapes
             outputs = self._footprints[part], self._boxes[part]
-            project.project(self._rows[part], raster.means, raster.shapes, self._pose, lens, *outputs)
+            if self._tilts is None:
+                project.project(*inputs, self._pose, lens, antialiasing, *outputs)
+            else:
+                discs.project(*inputs, raster.axes, self._pose, lens, *outputs, self._tilts[part])
             if setback is not None:
                 self._footprints[part, project.DEPTH] += setback[self._rows[part]]
             return tiles.count(self._boxes[part], -(-camera.width // TILE), -(-camera.height // TILE))
 
         self._counts = np.stack(threads.run(place, self._parts), axis=-1)  # [down, across, parts]
-        self._whole = self._band(0, len(self._counts)) if self._counts.sum() <= MAX_ENTRIES else None
+        self._windows = list(_windows(self._counts.sum(axis=2)))
+        self._whole = self._band(*self._windows[0]) if len(self._windows) == 1 else None
 
     def picture(self, values: Floats | Bools | None = None) -> Picture:
         """Colour, coverage and depth, and in the same pass any per-splat `values` [N]."""
@@ -165,24 +177,20 @@ class Frame:
         maps = np.empty((0, *size), np.float32) if maps is None else maps
         image = np.empty((values.shape[1] + 1, *size), np.float32)
         totals = np.zeros((len(self._raster), len(maps)), np.float32)
-        for band in self._bands():
+
+        def add(band: _Band) -> None:
             sums = np.zeros((len(band.entries), len(maps)), np.float32)
-            shared = band.entries, self._footprints, self._boxes, values, maps, image, sums
-            jobs = [(band.top + y, starts, *shared) for y, starts in enumerate(band.starts)]
+            shared = band.entries, self._footprints, self._boxes, self._tilts, values, maps, image, sums
+            jobs = [(band.top + y, band.left, starts, *shared) for y, starts in enumerate(band.starts)]
             threads.run(lambda job: blend.blend_row(*job), jobs)
             blend.gather(band.entries, sums, self._rows, totals)
+
+        for window in self._windows:
+            add(self._whole or self._band(*window))
         return image, totals
 
-    def _bands(self) -> Iterator[_Band]:
-        if self._whole is not None:
-            yield self._whole
-            return
-        step = max(1, MAX_ENTRIES // int(self._counts.sum(axis=(1, 2)).max()))
-        for top in range(0, len(self._counts), step):
-            yield self._band(top, top + step)
-
-    def _band(self, top: int, bottom: int) -> _Band:
-        counts = self._counts[top:bottom]
+    def _band(self, rows: slice, columns: slice) -> _Band:
+        counts, corner = self._counts[rows, columns], (rows.start, columns.start)
         ends = counts.cumsum().reshape(counts.shape)
         cursors = ends - counts
         starts = np.hstack([cursors[:, :, 0], ends[:, -1:, -1]])
@@ -191,7 +199,7 @@ class Frame:
         def fill(index: int) -> None:
             part = self._parts[index]
             own = cursors[:, :, index].copy()
-            tiles.fill(self._boxes[part], self._footprints[part], part.start, top, own, entries)
+            tiles.fill(self._boxes[part], self._footprints[part], part.start, *corner, own, entries)
 
         def sort(row: Ints) -> None:
             for start, end in pairwise(row.tolist()):
@@ -199,4 +207,17 @@ class Frame:
 
         threads.run(fill, range(len(self._parts)))
         threads.run(sort, starts)
-        return _Band(top, starts, entries)
+        return _Band(*corner, starts, entries)
+
+
+def _windows(counts: Ints) -> Iterator[tuple[slice, slice]]:
+    """Cut tiles [down, across], in reading order, into rectangles of one tile or `MAX_ENTRIES` at most."""
+    down, across = counts.shape
+    if counts.sum() > MAX_ENTRIES:
+        fullest = int(counts.sum(axis=1).max())
+        down = max(1, MAX_ENTRIES // fullest)
+        if fullest > MAX_ENTRIES:
+            across = max(1, MAX_ENTRIES // int(counts.max()))
+    for top in range(0, counts.shape[0], down):
+        for left in range(0, counts.shape[1], across):
+            yield slice(top, top + down), slice(left, left + across)

@@ -14,6 +14,7 @@ from b3seg.threads import kernel
 # (VY dy)^2: a sum of squares stays exact in float32 for needles, where the usual conic cancels.
 X, Y, UX, UY, VY, LOG_OPACITY, DEPTH = range(7)
 FOOTPRINT = 8
+HALF_LOG2E = 0.5 / math.log(2)
 
 Lens = tuple[float, float, float, float, float, float, float]
 
@@ -30,10 +31,16 @@ def pose_of(camera: Camera) -> Floats:
 
 @kernel
 def shape(
-    scales: Floats, wxyz: Floats, opacities: Floats, shapes: Floats, areas: Floats, reach: Floats
+    scales: Floats,
+    wxyz: Floats,
+    opacities: Floats,
+    shapes: Floats,
+    areas: Floats,
+    reach: Floats,
+    axes: Floats,
 ) -> None:
     """Fill `shapes` [N, 8] with covariance (xx xy xz yy yz zz), log2 opacity and the squared number of
-    sigmas at which alpha is cut off; and `areas` and `reach` [N] as `Rasteriser` describes them."""
+    sigmas at which alpha is cut off; and the other arrays as `Rasteriser` describes them."""
     for i in range(len(scales)):
         reach[i] = -1
         shapes[i] = areas[i] = 0
@@ -54,15 +61,17 @@ def shape(
         shapes[i, 5] = c0 * c0 + c1 * c1 + c2 * c2
         shapes[i, 6] = np.log2(opacities[i])
         shapes[i, 7] = max(0.0, 2 * math.log(2) * (shapes[i, 6] - math.log2(MIN_ALPHA)))
+        if axes.shape[1]:
+            axes[i, 0], axes[i, 1] = (a0, b0, c0), (a1, b1, c1)
         areas[i] = max(s0 * s1, s1 * s2, s0 * s2)
         reach[i] = math.sqrt(shapes[i, 7]) * max(s0, s1, s2)
 
 
 @kernel
-def cull(means: Floats, reach: Floats, pose: Floats, lens: Lens, first: int) -> Ints:
+def cull(means: Floats, reach: Floats, pose: Floats, lens: Lens, widening: float, first: int) -> Ints:
     """The rows, counted from `first`, that may touch the picture. It never drops one that does."""
     width, height, fx, fy, cx, cy, near = lens
-    blur = 3.33 * math.sqrt(DILATION)
+    blur = 3.33 * math.sqrt(widening)
     half_x, half_y = (width / 2 + blur) / fx, (height / 2 + blur) / fy
     mid_x, mid_y = (width / 2 - cx) / fx, (height / 2 - cy) / fy
     stretch_x = math.hypot(1.0, abs(mid_x) + (0.5 + JACOBIAN_MARGIN) * width / fx)
@@ -70,7 +79,7 @@ def cull(means: Floats, reach: Floats, pose: Floats, lens: Lens, first: int) -> 
     rows = np.empty(len(means), np.int32)
     count = 0
     for i in range(len(means)):
-        x, y, z = _to_camera(pose, means[i, 0], means[i, 1], means[i, 2])
+        x, y, z = to_camera(pose, means[i, 0], means[i, 1], means[i, 2])
         rows[count] = first + i
         count += (
             (z > near)
@@ -82,8 +91,12 @@ def cull(means: Floats, reach: Floats, pose: Floats, lens: Lens, first: int) -> 
 
 
 @kernel
-def _to_camera(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
-    x, y, z = x - pose[3, 0], y - pose[3, 1], z - pose[3, 2]
+def to_camera(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return turned(pose, x - pose[3, 0], y - pose[3, 1], z - pose[3, 2])
+
+
+@kernel
+def turned(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
@@ -93,14 +106,22 @@ def _to_camera(pose: Floats, x: float, y: float, z: float) -> tuple[float, float
 
 @kernel
 def project(
-    rows: Ints, means: Floats, shapes: Floats, pose: Floats, lens: Lens, footprints: Floats, boxes: Ints
+    rows: Ints,
+    means: Floats,
+    shapes: Floats,
+    pose: Floats,
+    lens: Lens,
+    antialiasing: float,
+    footprints: Floats,
+    boxes: Ints,
 ) -> None:
     """Fill `footprints` [M, 8], and `boxes` [M, 4] with the blocks x0, y0, x1, y1 (far edges included)
     outside which alpha is under the cut-off. A splat that touches no pixel gets x1, y1 = -1."""
     width, height, fx, fy, cx, cy, _ = lens
+    widening = antialiasing if antialiasing else DILATION
     for k in range(len(rows)):
         i = rows[k]
-        x, y, z = _to_camera(pose, means[i, 0], means[i, 1], means[i, 2])
+        x, y, z = to_camera(pose, means[i, 0], means[i, 1], means[i, 2])
         inverse = 1 / z
         px, py = fx * x * inverse + cx, fy * y * inverse + cy
         tx = min(max(px, -JACOBIAN_MARGIN * width), (1 + JACOBIAN_MARGIN) * width) - cx
@@ -112,26 +133,40 @@ def project(
         yy, yz, zz = shapes[i, 3], shapes[i, 4], shapes[i, 5]
         s0, s1, s2 = xx * u0 + xy * u1 + xz * u2, xy * u0 + yy * u1 + yz * u2, xz * u0 + yz * u1 + zz * u2
         t0, t1, t2 = xx * v0 + xy * v1 + xz * v2, xy * v0 + yy * v1 + yz * v2, xz * v0 + yz * v1 + zz * v2
-        a = max(0.0, (s0 * u0 + s1 * u1 + s2 * u2) * inverse * inverse) + DILATION
+        a = max(0.0, (s0 * u0 + s1 * u1 + s2 * u2) * inverse * inverse)
         b = (s0 * v0 + s1 * v1 + s2 * v2) * inverse * inverse
-        c = max(0.0, (t0 * v0 + t1 * v1 + t2 * v2) * inverse * inverse) + DILATION
+        c = max(0.0, (t0 * v0 + t1 * v1 + t2 * v2) * inverse * inverse)
+        fading = 0.0  # log of the squared ratio of the areas before and after widening
+        if antialiasing:
+            before = max(a * c - b * b, 1e-30)
+            fading = math.log(before / (before + widening * (a + c + widening)))
+        a, c, sigmas_squared = a + widening, c + widening, max(0.0, shapes[i, 7] + fading)
 
-        reach_x, reach_y = math.sqrt(shapes[i, 7] * a), math.sqrt(shapes[i, 7] * c)
-        x0, x1 = max(0.0, np.ceil(px - reach_x - 0.5)), min(width - 1, np.floor(px + reach_x - 0.5))
-        y0, y1 = max(0.0, np.ceil(py - reach_y - 0.5)), min(height - 1, np.floor(py + reach_y - 0.5))
+        reach_x, reach_y = math.sqrt(sigmas_squared * a), math.sqrt(sigmas_squared * c)
+        box = blocks(px - reach_x, py - reach_y, px + reach_x, py + reach_y, width, height)
+        boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3] = box
         footprints[k, DEPTH] = z
-        if not (x0 <= x1 and y0 <= y1):
-            boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3] = 0, 0, -1, -1
+        if box[2] < 0:
             continue
-        boxes[k, 0], boxes[k, 1] = int(x0) // BLOCK, int(y0) // BLOCK
-        boxes[k, 2], boxes[k, 3] = int(x1) // BLOCK, int(y1) // BLOCK
 
-        slope, half_log2e = b / c, 0.5 / math.log(2)
-        across = math.sqrt(half_log2e / max(a - b * slope, DILATION))
+        slope = b / c
+        across = math.sqrt(HALF_LOG2E / max(a - b * slope, widening))
         footprints[k, X], footprints[k, Y] = px, py
         footprints[k, UX], footprints[k, UY] = across, -across * slope
-        footprints[k, VY] = math.sqrt(half_log2e / c)
-        footprints[k, LOG_OPACITY] = shapes[i, 6]
+        footprints[k, VY] = math.sqrt(HALF_LOG2E / c)
+        footprints[k, LOG_OPACITY] = shapes[i, 6] + HALF_LOG2E * fading
+
+
+@kernel
+def blocks(
+    left: float, top: float, right: float, bottom: float, width: float, height: float
+) -> tuple[int, int, int, int]:
+    """The box of blocks that holds the pixel centres within a rectangle."""
+    x0, x1 = max(0.0, np.ceil(left - 0.5)), min(width - 1, np.floor(right - 0.5))
+    y0, y1 = max(0.0, np.ceil(top - 0.5)), min(height - 1, np.floor(bottom - 0.5))
+    if not (x0 <= x1 and y0 <= y1):
+        return 0, 0, -1, -1
+    return int(x0) // BLOCK, int(y0) // BLOCK, int(x1) // BLOCK, int(y1) // BLOCK
 
 
 @kernel

@@ -6,15 +6,21 @@ from scipy.special import expit, sph_harm_y
 
 from b3seg.arrays import Floats
 from b3seg.camera import Camera
-from b3seg.raster.constants import DILATION, JACOBIAN_MARGIN, MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
+from b3seg.raster.constants import (
+    DILATION,
+    DISC_FLOOR,
+    JACOBIAN_MARGIN,
+    MAX_ALPHA,
+    MIN_ALPHA,
+    MIN_TRANSMITTANCE,
+)
 from b3seg.splats import Splats
 
 
 def weights(splats: Splats, camera: Camera) -> Floats:
     """[N, H, W]: alpha x T of every splat in every pixel."""
-    size, focal = np.array([camera.width, camera.height]), np.array([camera.fx, camera.fy])
     pixels = np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), axis=-1) + 0.5
-    centres, depths = camera.project(splats.means.astype(np.float64))
+    _, depths = camera.project(splats.means.astype(np.float64))
     result = np.zeros((len(splats), camera.height, camera.width))
     transmittance = np.ones((camera.height, camera.width))
     for i in np.argsort(depths, kind="stable"):
@@ -23,18 +29,38 @@ def weights(splats: Splats, camera: Camera) -> Floats:
         axes = Rotation.from_quat(splats.wxyz[i], scalar_first=True).as_matrix() * np.exp(
             splats.log_scales[i]
         )
-        held = centres[i].clip(-JACOBIAN_MARGIN * size, (1 + JACOBIAN_MARGIN) * size)
-        jacobian = np.column_stack([np.diag(focal), (camera.cx, camera.cy) - held]) / depths[i]
-        flat = jacobian @ camera.world_from_camera.T @ axes
-        conic = np.linalg.inv(flat @ flat.T + DILATION * np.eye(2))
-        offsets = pixels - centres[i]
-        falloff = np.exp(-0.5 * np.einsum("hwi,ij,hwj->hw", offsets, conic, offsets))
+        if splats.are_discs:
+            falloff = _disc(splats.means[i], axes, camera, pixels)
+        else:
+            falloff = _gaussian(splats.means[i], axes, camera, pixels, splats.antialiasing)
         alpha = np.minimum(MAX_ALPHA, expit(splats.opacity_logits[i]) * falloff)
         alpha[alpha < MIN_ALPHA] = 0
         transmittance[transmittance * (1 - alpha) < MIN_TRANSMITTANCE] = 0
         result[i] = alpha * transmittance
         transmittance *= 1 - alpha
     return result
+
+
+def _gaussian(mean: Floats, axes: Floats, camera: Camera, pixels: Floats, antialiasing: float) -> Floats:
+    size, focal = np.array([camera.width, camera.height]), np.array([camera.fx, camera.fy])
+    centre, depth = camera.project(mean)
+    held = centre.clip(-JACOBIAN_MARGIN * size, (1 + JACOBIAN_MARGIN) * size)
+    jacobian = np.column_stack([np.diag(focal), (camera.cx, camera.cy) - held]) / depth
+    flat = jacobian @ camera.world_from_camera.T @ axes
+    widened = flat @ flat.T + (antialiasing or DILATION) * np.eye(2)
+    peak = np.sqrt(max(0, np.linalg.det(flat @ flat.T)) / np.linalg.det(widened)) if antialiasing else 1
+    offsets = pixels - centre
+    return peak * np.exp(-0.5 * np.einsum("hwi,ij,hwj->hw", offsets, np.linalg.inv(widened), offsets))
+
+
+def _disc(mean: Floats, axes: Floats, camera: Camera, pixels: Floats) -> Floats:
+    rays, normal = camera.unproject(pixels, 1) - camera.position, np.cross(axes[:, 0], axes[:, 1])
+    with np.errstate(all="ignore"):
+        depths = (mean - camera.position) @ normal / (rays @ normal)
+        on_disc = (camera.position + depths[..., None] * rays - mean) @ np.linalg.pinv(axes[:, :2]).T
+        hit = np.where(depths > camera.near, (on_disc**2).sum(axis=-1), np.inf)
+    dot = ((pixels - camera.project(mean)[0]) ** 2).sum(axis=-1) / DISC_FLOOR
+    return np.exp(-0.5 * np.fmin(hit, dot))
 
 
 def colours(splats: Splats, camera: Camera) -> Floats:

@@ -24,13 +24,16 @@ def count(boxes: Ints, across: int, down: int) -> Ints:
 
 
 @kernel
-def fill(boxes: Ints, footprints: Floats, first: int, top: int, cursors: Ints, entries: Ints) -> None:
-    """Append the boxes, numbered from `first`, at `cursors` [rows, across] of the tile rows from `top`."""
+def fill(
+    boxes: Ints, footprints: Floats, first: int, top: int, left: int, cursors: Ints, entries: Ints
+) -> None:
+    """Append boxes, numbered from `first`, at `cursors` [rows, across] of the tiles from `top`, `left`."""
     depth_bits = footprints.view(np.int32)
     for k in range(len(boxes)):
         entry = np.int64(depth_bits[k, DEPTH]) << INDEX_BITS | (first + k)
         y0, y1 = boxes[k, 1] // TILE_BLOCKS - top, boxes[k, 3] // TILE_BLOCKS - top
+        x0, x1 = boxes[k, 0] // TILE_BLOCKS - left, boxes[k, 2] // TILE_BLOCKS - left
         for y in range(max(y0, 0), min(y1 + 1, len(cursors))):
-            for x in range(boxes[k, 0] // TILE_BLOCKS, boxes[k, 2] // TILE_BLOCKS + 1):
+            for x in range(max(x0, 0), min(x1 + 1, cursors.shape[1])):
                 entries[cursors[y, x]] = entry
                 cursors[y, x] += 1
