@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from b3seg.api import download_models, estimate_up, evidence, overview, render, split_edges
     from b3seg.camera import Camera
     from b3seg.errors import B3SegError, InputError, NotFound
-    from b3seg.formats.cameras_json import load_cameras
+    from b3seg.formats.cameras import load_cameras
     from b3seg.raster import Rasteriser
     from b3seg.scene import Scene, load
     from b3seg.segmenter import Segmenter
@@ -42,7 +42,7 @@ _HOMES = {
     "api": ("download_models", "estimate_up", "evidence", "overview", "render", "split_edges"),
     "camera": ("Camera",),
     "errors": ("B3SegError", "InputError", "NotFound"),
-    "formats.cameras_json": ("load_cameras",),
+    "formats.cameras": ("load_cameras",),
     "raster": ("Rasteriser",),
     "scene": ("Scene", "load"),
     "segmenter": ("Segmenter",),

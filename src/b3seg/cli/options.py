@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-import b3seg
 from b3seg.errors import InputError
 from b3seg.settings import Device, Policy, Preset, Settings
 
 if TYPE_CHECKING:
     from b3seg.arrays import Bools
-    from b3seg.camera import Camera
 
 CAMERA, RUN, RESEARCH = "Camera", "Run", "For researchers (over either preset)"
 
@@ -36,10 +34,21 @@ SplitEdges = Annotated[
     bool, flag("--split-edges", help="Trim the splats that straddle the edge, in the object's file only.")
 ]
 
-CamerasFile = Annotated[Path | None, option(help="A cameras.json.", metavar="FILE", panel=CAMERA)]
+CamerasFile = Annotated[
+    Path | None,
+    option(help="A camera file, or a COLMAP or other data set's folder.", metavar="PATH", panel=CAMERA),
+]
 ViewName = Annotated[
     str | None,
     option(help="A camera's name in that file; by default the first.", metavar="NAME", panel=CAMERA),
+]
+Eye = Annotated[str | None, option(help="Or type one in: where it stands.", metavar="X,Y,Z", panel=CAMERA)]
+Target = Annotated[str | None, option(help="The point that it faces.", metavar="X,Y,Z", panel=CAMERA)]
+Fov = Annotated[
+    float | None, option(help="Its horizontal field of view; by default 50.", metavar="DEGREES", panel=CAMERA)
+]
+Size = Annotated[
+    str | None, option(help="The picture's longer side, or WIDTHxHEIGHT.", metavar="PIXELS", panel=CAMERA)
 ]
 Up = Annotated[
     str | None,
@@ -99,15 +108,6 @@ def read_up(text: str | None) -> tuple[float, ...] | None:
         if any(vector := numbers(text, "--up", "0,1,0")):
             return vector
     raise InputError(f'--up is "{text}". Give an axis, like z or -y, or a direction, like 0,0.9,0.4.')
-
-
-def read_camera(cameras: Path | None, view: str | None) -> "Camera | None":
-    if cameras is None:
-        if view is not None:
-            raise InputError("--view names a camera in a file. Give that file with --cameras.")
-        return None
-    known = b3seg.load_cameras(cameras)
-    return next(iter(known.values())) if view is None else known[view]
 
 
 def read_mask(path: Path) -> "Bools":

@@ -13,6 +13,7 @@ import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.export import Export
 from b3seg.cli.output import Output
+from b3seg.cli.viewpoint import Viewpoint
 from b3seg.errors import InputError, NotFound
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 _UNNAMED = "object"
 _DEMO = "b3seg-demo"
-_POINTING = "Instead of a prompt (in pixels of the named view, x right, y down)"
+_POINTING = "Instead of a prompt (in the camera's pixels, x right, y down)"
 
 
 def segment(
@@ -53,6 +54,10 @@ def segment(
     ] = None,
     cameras: o.CamerasFile = None,
     view: o.ViewName = None,
+    eye: o.Eye = None,
+    target: o.Target = None,
+    fov: o.Fov = None,
+    size: o.Size = None,
     up: o.Up = None,
     preset: o.PresetName = "default",
     device: o.DeviceName = "auto",
@@ -81,24 +86,33 @@ def segment(
     pointing = bool(click or box or mask)
     if text is None and not pointing:
         raise InputError('Say what to cut out: a prompt such as "red mug", or --click, --box or --mask.')
-    if pointing and cameras is None:
+    viewpoint = Viewpoint.read(context)
+    if (pointing or size) and not viewpoint.given:
         raise InputError(
-            "--click, --box and --mask are in a camera's pixels. Name it with --cameras and --view."
+            "--click, --box, --mask and --size are in a camera's pixels. Name it with --cameras and --view, "
+            "or type it in with --eye and --target."
         )
-    setup = {"up": o.read_up(up), **o.choices(context)}
+    setup = {"up": viewpoint.up, **o.choices(context)}
     request = {
         "text": text,
         "clicks": [o.numbers(point, "--click", "412,230") for point in click or ()],
         "not_clicks": [o.numbers(point, "--not-click", "90,40") for point in not_click or ()],
         "box": None if box is None else o.numbers(box, "--box", "300,120,520,400"),
         "mask": None if mask is None else o.read_mask(mask),
-        "camera": o.read_camera(cameras, view),
         "seed": seed,
     }
     from b3seg.report import file_stems
 
     folder = output or Path(file_stems([text or _UNNAMED])[0])
-    _cut_out(out, scene, setup, request, Export(folder, overwrite, [scene, cameras, mask], split_edges), take)
+    _cut_out(
+        out,
+        scene,
+        setup,
+        request,
+        Export(folder, overwrite, [scene, cameras, mask], split_edges),
+        take,
+        viewpoint,
+    )
 
 
 def demo(
@@ -171,10 +185,13 @@ def _cut_out(
     request: Mapping[str, Any],
     export: Export,
     take: str | None = None,
+    viewpoint: Viewpoint | None = None,
 ) -> None:
     export.check(request["text"] or _UNNAMED)
     started = time.perf_counter()
     scene = b3seg.load(path)
+    if viewpoint:
+        request = {**request, "camera": viewpoint.camera(scene)}
     out.progress(f"Searching {len(scene):,} splats")
     try:
         selection = _follow(out, b3seg.Segmenter(scene, **setup).steps(**request))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from b3seg.errors import InputError
-from b3seg.formats.cameras_json import load_cameras
+from b3seg.formats.cameras import load_cameras
 
 # At (1, 2, 3), looking along +x with +z up.
 ENTRY = {
