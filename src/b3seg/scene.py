@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import os
+import re
+import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,8 +17,11 @@ from numpy.typing import ArrayLike
 from b3seg import formats
 from b3seg.arrays import Floats, Ints
 from b3seg.errors import InputError
-from b3seg.formats import inria_ply, ply
 from b3seg.formats.contents import Contents
+from b3seg.formats.files import scene_file
+from b3seg.formats.inria_ply import reserved
+from b3seg.formats.rows import Rows
+from b3seg.formats.units import logit
 from b3seg.splats import ARRAYS, Splats
 
 _ROW_SHAPES: dict[str, list[tuple[int, ...]]] = {
@@ -26,22 +31,30 @@ _ROW_SHAPES: dict[str, list[tuple[int, ...]]] = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> Scene:
-    """Open a splat PLY or compressed PLY. A binary PLY stays mapped: do not rewrite it in place meanwhile."""
-    path = Path(path)
-    return Scene(formats.read(path), _Origin(path, path.resolve(), _identity(path)))
+def load(path: str | os.PathLike[str], *, level: int | None = None) -> Scene:
+    """Open a splat file, a SOG folder or a trainer's output folder.
+
+    A binary PLY stays mapped: do not rewrite it in place meanwhile.
+
+    Args:
+        level: The level of detail of a streamed SOG, 0 being the finest. By default, the finest present.
+    """
+    file = scene_file(Path(path))
+    contents = formats.read(file, level)
+    origins = tuple(_Origin(part, part.resolve(), _identity(part)) for part in (file, *contents.parts))
+    return Scene(Rows(contents), origins)
 
 
 class Scene(Splats):
     """Splats that can be subset and saved. Make one with `load` or `Scene.from_splats`.
 
-    A subset only notes its rows, and copies an array when that is first used.
+    A subset or an edit only notes its rows and their new values, and copies an array when that is first used.
     """
 
-    def __init__(self, contents: Contents, origin: _Origin | None = None, rows: Ints | None = None) -> None:
-        self._contents = contents
-        self._origin = origin
+    def __init__(self, rows: Rows, origins: tuple[_Origin, ...] = ()) -> None:
         self._rows = rows
+        self._contents = rows.contents
+        self._origins = origins
 
     @classmethod
     def from_splats(cls, splats: Splats) -> Scene:
@@ -54,16 +67,31 @@ class Scene(Splats):
             shapes = [(count, *row) for row in _ROW_SHAPES.get(name, [(3,)])]
             if array.shape not in shapes:
                 raise InputError(f"{name} has shape {array.shape}; expected {' or '.join(map(str, shapes))}.")
-        return cls(Contents(Splats(**arrays, antialiasing=splats.antialiasing)))
+        return cls(Rows(Contents(Splats(**arrays, antialiasing=float(splats.antialiasing)))))
 
     @property
     def path(self) -> Path | None:
         """The file that this scene, or the one that it is part of, was read from."""
-        return self._origin.path if self._origin else None
+        return self._origins[0].path if self._origins else None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All that were read: `path`, and a SOG folder's other files."""
+        return tuple(origin.resolved for origin in self._origins)
+
+    @property
+    def level(self) -> int | None:
+        """The level of detail that was read from a streamed SOG."""
+        return self._contents.level
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """The levels of detail that it has."""
+        return self._contents.levels
 
     @property
     def format(self) -> str | None:
-        """The format of that file: "PLY" or "compressed PLY"."""
+        """The format of that file, such as "PLY", "compressed PLY" or "SPZ v3"."""
         return self._contents.format
 
     @property
@@ -73,7 +101,7 @@ class Scene(Splats):
     @property
     def extra_columns(self) -> tuple[str, ...]:
         """The file's columns that b3seg does not use but saves with each row. Normals are not listed."""
-        return self._contents.extra_columns
+        return (*self._contents.extra_columns, *self._rows.columns)
 
     @property
     def sh_degree(self) -> int:
@@ -85,30 +113,30 @@ class Scene(Splats):
 
     @cached_property
     def means(self) -> Floats:
-        return self._take(self._contents.splats.means)
+        return self._rows.array("means")
 
     @cached_property
     def log_scales(self) -> Floats:
-        return self._take(self._contents.splats.log_scales)
+        return self._rows.array("log_scales")
 
     @cached_property
     def wxyz(self) -> Floats:
-        return self._take(self._contents.splats.wxyz)
+        return self._rows.array("wxyz")
 
     @cached_property
     def opacity_logits(self) -> Floats:
-        return self._take(self._contents.splats.opacity_logits)
+        return self._rows.array("opacity_logits")
 
     @cached_property
     def sh_dc(self) -> Floats:
-        return self._take(self._contents.splats.sh_dc)
+        return self._rows.array("sh_dc")
 
     @cached_property
     def sh_rest(self) -> Floats:
-        return self._take(self._contents.splats.sh_rest)
+        return self._rows.array("sh_rest")
 
     def __len__(self) -> int:
-        return len(self._contents.splats if self._rows is None else self._rows)
+        return len(self._rows)
 
     def __repr__(self) -> str:
         origin = f" from {self.path}" if self.path else ""
@@ -117,55 +145,89 @@ class Scene(Splats):
     def __getitem__(self, rows: ArrayLike | slice) -> Scene:
         """The part that a bool mask [N], an array of row numbers or a slice picks, in that order."""
         index = rows if isinstance(rows, slice) else _checked_index(rows, len(self))
-        return Scene(self._contents, self._origin, self._file_rows()[index])
+        return Scene(self._rows[index], self._origins)
+
+    def with_values(self, rows: ArrayLike | slice, **values: ArrayLike) -> Scene:
+        """The scene with new values in some rows. Saving leaves other columns and rows as they are stored.
+
+        Args:
+            rows: As for a subset.
+            values: Any of `means`, `log_scales`, `wxyz`, `opacity_logits`, `sh_dc` and `sh_rest`, each with
+                one value for each of the rows, or one for all.
+        """
+        numbers = self._numbers(rows)
+        return Scene(self._rows.changed(numbers, self._checked(values, len(numbers))), self._origins)
+
+    def with_copies(self, parents: ArrayLike | slice, **values: ArrayLike) -> Scene:
+        """The scene followed by copies of some rows, which take `values` as in `with_values`."""
+        numbers = np.concatenate([np.arange(len(self)), self._numbers(parents)])
+        return Scene(self._rows[numbers], self._origins).with_values(slice(len(self), None), **values)
 
     def with_pieces(
         self, whole: Ints, parents: Ints, means: Floats, scales: Floats, opacities: Floats
     ) -> Scene:
         """The rows `whole` as they are, then M copies of `parents` with a new place, size and opacity."""
-        contents, rows = self._contents, self._file_rows()[np.concatenate([whole, parents])]
         with np.errstate(divide="ignore"):
-            changes = {
-                "means": means,
-                "log_scales": np.log(scales),
-                "opacity_logits": inria_ply.logit(opacities),
-            }
-        if contents.copy_rows is None:
-            arrays = {name: getattr(contents.splats, name)[rows] for name in ARRAYS}
-            for name, values in changes.items():
-                arrays[name][len(whole) :] = values
-            return Scene(replace(contents, splats=replace(contents.splats, **arrays)), self._origin)
+            values = {"means": means, "log_scales": np.log(scales), "opacity_logits": logit(opacities)}
+        picked = Scene(self._rows[np.concatenate([whole, parents])], self._origins)
+        return picked.with_values(slice(len(whole), None), **values)
 
-        columns = {
-            **dict(zip("xyz", means.T, strict=True)),
-            **{f"scale_{axis}": values for axis, values in enumerate(changes["log_scales"].T)},
-            "opacity": changes["opacity_logits"],
-            "opacity_linear": opacities,
-            "filter_3D": np.zeros(len(parents)),  # reading applied it, so the sizes hold it already
-        }
-        contents.copy_rows(file := io.BytesIO(), rows)
-        data = _with_last_rows(file.getvalue(), len(whole), columns)
-        return Scene(inria_ply.read(ply.read_header(data), data), self._origin)
+    def with_column(self, name: str, values: ArrayLike) -> Scene:
+        """The scene with one more column [N], which a PLY holds as `int` or `float`."""
+        column = np.asarray(values)
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name in self.extra_columns or reserved(name):
+            raise InputError(f"A column cannot be called {name!r}. Use a new name of letters, digits and _.")
+        if column.shape != (len(self),) or column.dtype.kind not in "biuf":
+            raise InputError(f"The column {name} must have one number for each of {len(self):,} splats.")
+        typed = column.astype(np.float32 if column.dtype.kind == "f" else np.int32)
+        if column.dtype.kind != "f" and (typed != column).any():
+            raise InputError(f"The column {name} has integers beyond 32 bits. Give smaller ones.")
+        return Scene(replace(self._rows, columns={**self._rows.columns, name: typed}), self._origins)
 
     def was_read_from(self, path: str | os.PathLike[str]) -> bool:
-        """Whether `path` is this scene's input file, under any name or link."""
-        if self._origin:
-            with suppress(OSError):
-                target = Path(path)
-                return _identity(target) == self._origin.identity or target.samefile(self._origin.resolved)
-        return False
+        """Whether `path` is one of this scene's input files, under any name or link."""
+        return any(origin.is_at(Path(path)) for origin in self._origins)
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a PLY, whole or not at all. Rows from a plain PLY keep their columns and bytes."""
+    def losses(self, format: str) -> str | None:
+        """A sentence on what saving in that format would lose; None if nothing."""
+        return formats.losses(self._rows, formats.named(format))
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        overwrite: bool = False,
+        warn: bool = True,
+    ) -> None:
+        """Write a file, whole or not at all. Rows from a plain PLY keep their columns and bytes in a PLY.
+
+        Args:
+            format: "ply", "compressed-ply", "sog", "spz", "spz4", "splat" or "glb". By default, the name's
+                ending decides.
+            warn: Give `losses` as a warning.
+        """
         if self.was_read_from(path):
             raise InputError(f"{path} is the input scene, which is never overwritten. Choose another name.")
-        formats.write(Path(path), self._contents, self._file_rows(), overwrite=overwrite)
+        format = formats.format_for(Path(path), format)
+        formats.write(Path(path), self._rows, formats.named(format), overwrite=overwrite)
+        if warn and (losses := self.losses(format)):
+            warnings.warn(losses, stacklevel=2)
 
-    def _file_rows(self) -> Ints:
-        return np.arange(len(self)) if self._rows is None else self._rows
+    def _numbers(self, rows: ArrayLike | slice) -> Ints:
+        return np.arange(len(self))[rows if isinstance(rows, slice) else _checked_index(rows, len(self))]
 
-    def _take(self, array: Floats) -> Floats:
-        return array if self._rows is None else array[self._rows]
+    def _checked(self, values: Mapping[str, ArrayLike], count: int) -> dict[str, Floats]:
+        checked = {}
+        for name, given in values.items():
+            if name not in ARRAYS:
+                raise InputError(f"Splats have no {name}. Choose from {', '.join(ARRAYS)}.")
+            shape = (count, *getattr(self._contents.splats, name).shape[1:])
+            try:
+                checked[name] = np.broadcast_to(np.asarray(given, np.float32), shape)
+            except ValueError:
+                raise InputError(f"{name} must be numbers of shape {shape}, or one row of them.") from None
+        return checked
 
 
 @dataclass(frozen=True)
@@ -174,21 +236,10 @@ class _Origin:
     resolved: Path  # still right after a change of working folder
     identity: tuple[int, ...]  # still right after the file is renamed
 
-
-def _with_last_rows(data: bytes, first: int, columns: dict[str, Floats]) -> bytes:
-    """A plain PLY with new values, from row `first` on, in those of the columns that it has."""
-    header = ply.read_header(data)
-    tables = ply.read_tables(header, data)
-    values, stored = tables["vertex"].values.copy(), tables["vertex"].stored.copy()
-    for name in columns.keys() & header.columns("vertex").keys():
-        values[name][first:] = columns[name]
-    if header.encoding == "ascii":
-        stored[first:] = [" ".join(map(str, row)).encode() + b"\n" for row in values[first:]]
-    else:
-        stored[first:] = values[first:, None].view(np.uint8)
-    tables["vertex"] = ply.Table(values, stored)
-    ply.copy_rows(header, tables, "vertex", file := io.BytesIO(), np.arange(len(values)))
-    return file.getvalue()
+    def is_at(self, path: Path) -> bool:
+        with suppress(OSError):
+            return _identity(path) == self.identity or path.samefile(self.resolved)
+        return False
 
 
 def _identity(path: Path) -> tuple[int, ...]:

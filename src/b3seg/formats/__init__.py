@@ -6,8 +6,7 @@ Both are named here as "module:function" and imported on first use, since some l
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -15,9 +14,11 @@ from typing import Any
 from b3seg.arrays import Ints
 from b3seg.atomic import atomic_file
 from b3seg.errors import InputError
-from b3seg.formats import inria_ply, ply
+from b3seg.formats import blocks, comments, ply_writer
 from b3seg.formats.contents import Contents, Source, Unreadable, Unwritable
 from b3seg.formats.files import mapped
+from b3seg.formats.rows import Rows
+from b3seg.splats import Splats
 
 
 @dataclass(frozen=True)
@@ -26,57 +27,114 @@ class Target:
 
     title: str
     ending: str
-    writer: str
+    writer: str | None  # None for plain PLY, which is given the rows as they are stored
     rounds: bool = True
     sh_degree: int = 3  # the highest; the writer is given no more
     keeps_order: bool = True
     keeps_comments: bool = False
     keeps_antialiasing: bool = False
     keeps_undrawable: bool = False  # if not, the writer is given only rows that can be drawn
+    losses: str | None = None  # names `losses(splats, rows) -> list[str]`, for those that depend on values
 
 
 TARGETS = {
-    "ply": Target("PLY", ".ply", "inria_ply:write", False, 4, True, True, True, True),
+    "ply": Target("PLY", ".ply", None),
+    "spz": Target("SPZ", ".spz", "spz:write_v3", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
+    "spz4": Target("SPZ", ".spz", "spz:write_v4", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
+    "splat": Target("The .splat format", ".splat", "splat:write", sh_degree=0, losses="splat:losses"),
+    "glb": Target("GLB", ".glb", "glb:write", rounds=False),
 }
 
 _READERS_BY_MAGIC = {
-    b"ply": "__init__:_read_ply",
+    b"ply": "inria_ply:read",
+    b"\x1f\x8b": "spz:read",
+    b"NGSP": "spz:read",
+    b"glTF": "glb:read",
 }
+# These have no magic, so their first bytes can be anything, even another format's short magic.
+_READERS_BY_ENDING = {".splat": "splat:read", ".ksplat": "ksplat:read"}
 
 
 def read(path: Path, level: int | None = None) -> Contents:
-    """Read a splat file. Its first bytes decide the format, whatever its name."""
-    with suppress(OSError):  # A SOG folder stands for its index file.
-        path = next((path / name for name in ("lod-meta.json", "meta.json") if (path / name).is_file()), path)
-    with mapped(path, "a splat .ply file") as data:
-        for magic, reader in _READERS_BY_MAGIC.items():
-            if data[: len(magic)] == magic:
-                return _function(reader)(Source(data, path, level))
-        raise Unreadable("it is not a PLY file. Give a Gaussian splat PLY or compressed PLY.")
+    """Read a splat file. Its first bytes decide the format, or its name for those that have no magic."""
+    with mapped(path, "a splat file, a SOG folder or a trainer's output folder") as data:
+        reader = next(
+            (name for magic, name in _READERS_BY_MAGIC.items() if data[: len(magic)] == magic), None
+        )
+        if data[:4] not in (b"ply\n", b"ply\r", b"NGSP", b"glTF", b"PK\3\4", b"\x1f\x8b\x08\0"):
+            reader = _READERS_BY_ENDING.get(path.suffix.lower(), reader)
+        if reader is None:
+            raise Unreadable("it is not a splat file. Give a PLY, SOG, SPZ, .splat, .ksplat or GLB file.")
+        contents = _function(reader)(Source(data, path, level))
+        if level is not None and not contents.levels:
+            raise Unreadable("only a streamed SOG has levels of detail. Leave the level out.")
+        return contents
 
 
-def write(path: Path, contents: Contents, rows: Ints, *, overwrite: bool) -> None:
-    """Write `rows` of `contents` in the format that the name asks for, whole or not at all."""
-    named = [target for target in TARGETS.values() if path.name.lower().endswith(target.ending)]
-    if not named:
-        raise InputError(f"Cannot write {path}: use a name such as object.ply.")
-    target = max(named, key=lambda target: len(target.ending))
+def named(format: str) -> Target:
+    if (target := TARGETS.get(format.lower().lstrip(".").replace(".", "-"))) is None:
+        raise InputError(f"There is no format {format!r} to write. Choose from {', '.join(TARGETS)}.")
+    return target
+
+
+def format_for(path: Path, format: str | None = None) -> str:
+    """The format that is asked for, or else the one that the name's ending stands for."""
+    fitting = [name for name, target in TARGETS.items() if path.name.lower().endswith(target.ending)]
+    by_name = max(fitting, key=lambda name: len(TARGETS[name].ending), default=None)
+    if format is not None:
+        if not (ending := named(format).ending).endswith(TARGETS[by_name].ending if by_name else ""):
+            raise InputError(f"Cannot write {path} as {format}. Give it a name that ends in {ending}.")
+        return format
+    if by_name is None:
+        endings = ", ".join(dict.fromkeys(target.ending for target in TARGETS.values()))
+        raise InputError(f"Cannot tell the format of {path}. End its name in one of {endings}.")
+    return by_name
+
+
+def write(path: Path, rows: Rows, target: Target, *, overwrite: bool) -> None:
+    """Write the file whole or not at all."""
     try:
         with atomic_file(path, overwrite=overwrite) as file:
-            if contents.copy_rows and target is TARGETS["ply"]:
-                contents.copy_rows(file, rows)
+            if target.writer is None:
+                ply_writer.write(file, rows)
             else:
-                _function(target.writer)(file, contents.splats, rows, contents.comments)
+                splats, index = _writable(rows, target)
+                lines = comments.for_header(rows.contents.comments, splats.antialiasing)
+                _function(target.writer)(file, splats, index, lines)
     except Unwritable as error:
         raise InputError(f"Cannot write {path}: {error}") from None
 
 
+def losses(rows: Rows, target: Target) -> str | None:
+    """A sentence on what writing these rows would lose, if anything."""
+    if target.writer is None:
+        return None
+    contents, (splats, index) = rows.contents, _writable(rows, target)
+    extra, degree = [*contents.extra_columns, *rows.columns], contents.splats.sh_degree
+    kept = splats.antialiasing == 0 or (target.keeps_antialiasing and splats.antialiasing == comments.MIP)
+    drops = {
+        f"the rows that cannot be drawn ({len(rows) - len(index):,})": len(index) < len(rows),
+        f"SH above degree {target.sh_degree}": degree > target.sh_degree,
+        f"the extra columns ({', '.join(extra[:4])}{', ...' * (len(extra) > 4)})": bool(extra),
+        "the comments": bool(comments.without_mode(contents.comments)) and not target.keeps_comments,
+        f"the antialiasing {'variance' if target.keeps_antialiasing else 'mode'}": not (
+            kept or (target.keeps_antialiasing and target.keeps_comments)
+        ),
+    }
+    notes = ["rounds every value"] * target.rounds + ["reorders the rows"] * (not target.keeps_order)
+    notes += [f"drops {what}" for what, dropped in drops.items() if dropped]
+    notes += _function(target.losses)(splats, index) if target.losses else []
+    return f"{target.title} {'; '.join(notes)}. Plain PLY loses nothing." if notes else None
+
+
+def _writable(rows: Rows, target: Target) -> tuple[Splats, Ints]:
+    splats, index = rows.resolved()
+    if not target.keeps_undrawable and not splats.drawable.all():
+        index = index[blocks.pick(splats.drawable, index)]
+    if splats.sh_degree > target.sh_degree:
+        splats = replace(splats, sh_rest=splats.sh_rest[:, :, : (target.sh_degree + 1) ** 2 - 1])
+    return splats, index
+
+
 def _function(name: str) -> Callable[..., Any]:
-    return resolve_name(f"{__name__}.{name}".replace(".__init__", ""))
-
-
-def _read_ply(source: Source) -> Contents:
-    from b3seg.formats import compressed_ply
-
-    header = ply.read_header(source.data)
-    return (compressed_ply if compressed_ply.matches(header) else inria_ply).read(header, source.data)
+    return resolve_name(f"{__name__}.{name}")

@@ -1,13 +1,16 @@
 """What every reader is given and returns, and how it reports a file that it cannot use."""
 
+from __future__ import annotations
+
 import mmap
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING
 
-from b3seg.arrays import Ints
 from b3seg.splats import Splats
+
+if TYPE_CHECKING:
+    from b3seg.formats import ply
 
 FileBytes = bytes | mmap.mmap
 
@@ -35,8 +38,7 @@ class Contents:
     format: str | None = None
     comments: tuple[str, ...] = ()
     extra_columns: tuple[str, ...] = ()
-    # Writes the given rows as a PLY, exactly as they are stored. Only a plain PLY can.
-    copy_rows: Callable[[BinaryIO, Ints], None] | None = None
+    stored: ply.File | None = None  # a plain PLY as it is, so that its rows can be saved byte for byte
     level: int | None = None  # the level of detail that was read, in a format that has several
     levels: tuple[int, ...] = ()  # all that are present
     parts: tuple[Path, ...] = ()  # the other files that were read, which must never be overwritten

@@ -1,13 +1,38 @@
 """Open an input file, and turn whatever goes wrong with it into one plain message."""
 
 import mmap
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
 from b3seg.errors import InputError
 from b3seg.formats.contents import FileBytes, Unreadable
+
+# Where a folder keeps its scene, in order of preference: SOG, Inria and its forks, gsplat, nerfstudio.
+_IN_A_FOLDER = (
+    "lod-meta.json",
+    "meta.json",
+    "point_cloud/iteration_*/point_cloud.ply",
+    "iteration_*/point_cloud.ply",
+    "point_cloud.ply",
+    "ply/point_cloud_*.ply",
+    "splat.ply",
+)
+
+
+def scene_file(path: Path) -> Path:
+    """The file that a folder stands for; of a trainer's snapshots, the one with the most iterations."""
+
+    def iterations(file: Path) -> list[int]:
+        return [int(digits) for digits in re.findall("[0-9]+", str(file.relative_to(path)))]
+
+    with suppress(OSError):
+        for pattern in _IN_A_FOLDER if path.is_dir() else ():
+            if found := sorted(file for file in path.glob(pattern) if file.is_file()):
+                return max(found, key=iterations)
+    return path
 
 
 @contextmanager

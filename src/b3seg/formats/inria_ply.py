@@ -1,30 +1,68 @@
 """The plain splat PLY of the Inria trainer, and the variants that other tools write."""
 
-from collections.abc import Collection, Sequence
-from functools import partial
-from typing import BinaryIO
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from b3seg.arrays import Floats, Ints
-from b3seg.formats import ply
-from b3seg.formats.contents import Contents, FileBytes, Unreadable
-from b3seg.splats import SH_C0, Splats
+from b3seg.arrays import Floats
+from b3seg.formats import blocks, comments, ply
+from b3seg.formats.contents import Contents, FileBytes, Source, Unreadable
+from b3seg.formats.limits import check_count
+from b3seg.formats.units import logit
+from b3seg.splats import ARRAYS, SH_C0, Splats
 
 _MEANS = ["x", "y", "z"]
 _NORMALS = ["nx", "ny", "nz"]
 _DC = ["f_dc_0", "f_dc_1", "f_dc_2"]
-_RGB = ["red", "green", "blue"]
+RGB = ["red", "green", "blue"]
 _SCALES = ["scale_0", "scale_1", "scale_2"]
 _WXYZ = ["rot_0", "rot_1", "rot_2", "rot_3"]
 
 
-def read(header: ply.Header, data: FileBytes) -> Contents:
+def read(source: Source) -> Contents:
+    """Any splat PLY, plain or compressed."""
+    header = ply.read_header(source.data)
+    columns = header.columns("vertex")
+    if "packed_position" in columns:
+        from b3seg.formats import compressed_ply  # loads Numba
+
+        contents = compressed_ply.read(header, source.data)
+    else:
+        contents = _read_plain(header, source.data)
+    variance = comments.antialiasing(header.comments, comments.MIP if "filter_3D" in columns else 0.0)
+    return replace(contents, splats=replace(contents.splats, antialiasing=variance))
+
+
+def columns_of(array: str, columns: Collection[str]) -> list[str]:
+    """The columns from which an array of `Splats` is read, in a file that has these."""
+    match array:
+        case "log_scales":
+            return _SCALES if "scale_2" in columns else _SCALES[:2]
+        case "opacity_logits":
+            return ["opacity_linear" if "opacity_linear" in columns else "opacity"]
+        case "sh_dc":
+            return RGB if {*RGB} <= {*columns} and {*_DC}.isdisjoint(columns) else _DC
+        case "sh_rest":
+            return rest_columns(columns)
+    return {"means": _MEANS, "wxyz": _WXYZ}[array]
+
+
+def usual_columns(coefficients: int) -> list[str]:
+    """In the Inria trainer's order."""
+    return [*_MEANS, *_NORMALS, *_DC, *_rest_names(3 * coefficients), "opacity", *_SCALES, *_WXYZ]
+
+
+def reserved(name: str) -> bool:
+    """Whether a column of this name would change how a file is read."""
+    others = [*RGB, "opacity_linear", "filter_3D", "packed_position"]
+    return name in usual_columns(0) + others or name.startswith("f_rest_")
+
+
+def _read_plain(header: ply.Header, data: FileBytes) -> Contents:
     columns = header.columns("vertex").keys()
-    colour = _RGB if columns >= set(_RGB) and columns.isdisjoint(_DC) else _DC
-    opacity = ["opacity_linear" if "opacity_linear" in columns else "opacity"]
-    scales = _SCALES if "scale_2" in columns else _SCALES[:2]
-    groups = [_MEANS, scales, _WXYZ, opacity, colour]
+    groups = [columns_of(array, columns) for array in ARRAYS[:-1]]
+    _, scales, _, opacity, colour = groups
     required = [name for group in groups for name in group]
     if missing := [name for name in required if name not in columns]:
         kind = "mesh" if "face" in header.elements and header.elements["face"].count else "point cloud"
@@ -36,9 +74,10 @@ def read(header: ply.Header, data: FileBytes) -> Contents:
 
     tables = ply.read_tables(header, data)
     vertex = tables["vertex"]
-    means, log_scales, wxyz, opacities, sh_dc = _contiguous([vertex.matrix(group) for group in groups])
+    check_count(len(vertex.values), len(data))
+    means, log_scales, wxyz, opacities, sh_dc = _contiguous(vertex, groups)
     logits = logit(opacities[:, 0]) if opacity == ["opacity_linear"] else opacities[:, 0]
-    if colour == _RGB:
+    if colour == RGB:
         white = 1 if vertex.values.dtype["red"].kind == "f" else 255
         sh_dc = (sh_dc / white - 0.5) / SH_C0
     if len(scales) == 2:
@@ -53,37 +92,8 @@ def read(header: ply.Header, data: FileBytes) -> Contents:
         format="PLY",
         comments=header.comments,
         extra_columns=tuple(name for name in columns if name not in known),
-        copy_rows=partial(ply.copy_rows, header, tables, "vertex"),
+        stored=ply.File(header, tables),
     )
-
-
-def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -> None:
-    """Write `rows` of `splats` as float32, in the Inria trainer's column order."""
-    rest = _rest_names(3 * splats.sh_rest.shape[2])
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        *(f"comment {comment}" for comment in comments),
-        f"element vertex {len(rows)}",
-        *(
-            f"property float {name}"
-            for name in (*_MEANS, *_NORMALS, *_DC, *rest, "opacity", *_SCALES, *_WXYZ)
-        ),
-        "end_header\n",
-    ]
-    file.write("\n".join(header).encode())
-    for start in range(0, len(rows), ply.BLOCK_ROWS):
-        block = rows[start : start + ply.BLOCK_ROWS]
-        parts = (
-            splats.means[block],
-            np.zeros((len(block), len(_NORMALS)), np.float32),
-            splats.sh_dc[block],
-            splats.sh_rest[block].reshape(len(block), len(rest)),
-            splats.opacity_logits[block, None],
-            splats.log_scales[block],
-            splats.wxyz[block],
-        )
-        file.write(np.ascontiguousarray(np.hstack(parts), "<f4").data)
 
 
 def rest_columns(columns: Collection[str]) -> list[str]:
@@ -102,19 +112,17 @@ def _rest_names(count: int) -> list[str]:
     return [f"f_rest_{index}" for index in range(count)]
 
 
-def _contiguous(views: list[Floats]) -> list[Floats]:
-    """Copies of several views of the same rows, made block by block so that the file is read only once."""
-    copies = [np.empty(view.shape, np.float32) for view in views]
-    for start in range(0, len(views[0]), ply.BLOCK_ROWS):
+def _contiguous(vertex: ply.Table, groups: list[list[str]]) -> list[Floats]:
+    """Copies of several groups of columns, made block by block so that the file is read only once."""
+    copies = [np.empty((len(vertex.values), len(group)), np.float32) for group in groups]
+    views = [vertex.matrix(group) for group in groups]
+
+    def fill(rows: slice) -> None:
         for copy, view in zip(copies, views, strict=True):
-            copy[start : start + ply.BLOCK_ROWS] = view[start : start + ply.BLOCK_ROWS]
+            blocks.copy(copy[rows], view[rows])
+
+    list(blocks.stream(fill, blocks.slices(len(vertex.values), 4096)))
     return copies
-
-
-def logit(opacities: Floats) -> Floats:
-    clamped = np.clip(opacities.astype(np.float64), 0, 1)
-    with np.errstate(divide="ignore"):
-        return np.log(clamped / (1 - clamped)).astype(np.float32)
 
 
 def _smoothed(log_scales: Floats, logits: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -34,3 +34,10 @@ def unpack(stream: Stream, limit: int, what: str) -> Bytes:
         if len(held) > limit:
             raise Unreadable(f"{what} unpacks to more than the {limit:,} bytes that it can need. {REDO}")
     return np.frombuffer(held, np.uint8)
+
+
+def check_length(promised: int, held: int, unit: str = "bytes") -> None:
+    if held < promised:
+        raise Unreadable(
+            f"it is truncated. Its header promises {promised:,} {unit}, but it holds {held:,}. {REDO}"
+        )

@@ -5,32 +5,36 @@ from __future__ import annotations
 import re
 import warnings
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import DTypeLike, NDArray
 
-from b3seg.arrays import Ints
-from b3seg.formats.contents import FileBytes, Unreadable
+from b3seg.formats.contents import REDO, FileBytes, Unreadable
+from b3seg.formats.limits import check_length
 
 BLOCK_ROWS = 8192  # about 2 MB of the widest usual rows, which stays in the cache
 MAX_HEADER_BYTES = 1 << 20
 
-_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {
+    "ascii": "=",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 _TYPES = {
     **{"char": "i1", "short": "i2", "int": "i4", "float": "f4", "double": "f8"},
     **{"uchar": "u1", "ushort": "u2", "uint": "u4"},
     **{f"{kind}{bits}": f"{kind[0]}{bits // 8}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{f"float{bits}": f"f{bits // 8}" for bits in (16, 32, 64)},
 }
-_REDO = "Export or copy it again."
 
 
 @dataclass
 class Element:
     count: int
     line: int  # where the header declares it
+    end: int  # the line after its last property
     columns: dict[str, str] = field(default_factory=dict)  # name -> NumPy type
     has_lists: bool = False
 
@@ -45,9 +49,12 @@ class Header:
     def columns(self, element: str) -> dict[str, str]:
         return self.elements[element].columns if element in self.elements else {}
 
+    @property
+    def byte_order(self) -> Literal["=", "<", ">"]:
+        return _BYTE_ORDERS[self.encoding]
+
     def dtype(self, element: str) -> np.dtype[np.void]:
-        order = _BYTE_ORDERS[self.encoding]
-        return np.dtype([(name, order + kind) for name, kind in self.columns(element).items()])
+        return np.dtype([(name, self.byte_order + kind) for name, kind in self.columns(element).items()])
 
 
 @dataclass(frozen=True)
@@ -62,16 +69,17 @@ class Table:
         with np.errstate(over="ignore", invalid="ignore"):
             return structured_to_unstructured(self.values[names], dtype)
 
-    def write(self, file: BinaryIO, rows: Ints) -> None:
-        for start in range(0, len(rows), BLOCK_ROWS):
-            block = self.stored.take(rows[start : start + BLOCK_ROWS], axis=0)
-            file.write(b"".join(block) if block.dtype == object else block.data)
+
+@dataclass(frozen=True)
+class File:
+    header: Header
+    tables: dict[str, Table]
 
 
 def read_header(data: FileBytes) -> Header:
     end = re.search(rb"\nend_header[ \t]*\r?\n", data[:MAX_HEADER_BYTES])
     if end is None:
-        raise Unreadable(f"its PLY header has no end, so the file is truncated or damaged. {_REDO}")
+        raise Unreadable(f"its PLY header has no end, so the file is truncated or damaged. {REDO}")
     lines = data[: end.end()].splitlines(keepends=True)
     encoding, comments = None, []
     elements: dict[str, Element] = {}
@@ -86,17 +94,17 @@ def read_header(data: FileBytes) -> Header:
             case ["format", name, _] if name in _BYTE_ORDERS:
                 encoding = name
             case ["element", name, count] if name not in elements and re.fullmatch("[0-9]{1,18}", count):
-                element = elements[name] = Element(int(count), index)
+                element = elements[name] = Element(int(count), index, index + 1)
             case ["property", "list", _, _, _] if element:
-                element.has_lists = True
+                element.has_lists, element.end = True, index + 1
             case ["property", kind, name] if element and kind in _TYPES and name not in element.columns:
-                element.columns[name] = _TYPES[kind]
+                element.columns[name], element.end = _TYPES[kind], index + 1
             case _:
                 raise Unreadable(
-                    f"line {index + 1} of its PLY header, {text[:60]!r}, is invalid or repeated. {_REDO}"
+                    f"line {index + 1} of its PLY header, {text[:60]!r}, is invalid or repeated. {REDO}"
                 )
     if encoding is None:
-        raise Unreadable(f"its PLY header has no format line. {_REDO}")
+        raise Unreadable(f"its PLY header has no format line. {REDO}")
     return Header(lines, encoding, tuple(comments), elements)
 
 
@@ -112,15 +120,6 @@ def read_tables(header: Header, data: FileBytes) -> dict[str, Table]:
     return (_text_tables if header.encoding == "ascii" else _binary_tables)(header, counts, data, start)
 
 
-def copy_rows(header: Header, tables: dict[str, Table], name: str, file: BinaryIO, rows: Ints) -> None:
-    """Write the file again with only `rows` in element `name`. Everything else keeps its bytes."""
-    lines, line = list(header.lines), header.elements[name].line
-    lines[line] = re.sub(rb"[0-9]+(?=\s*$)", b"%d" % len(rows), lines[line])
-    file.writelines(lines)
-    for other, table in tables.items():
-        table.write(file, rows if other == name else np.arange(len(table.values)))
-
-
 def _binary_tables(header: Header, counts: dict[str, int], data: FileBytes, start: int) -> dict[str, Table]:
     promised = start + sum(count * header.dtype(name).itemsize for name, count in counts.items())
     _check_length(promised, len(data), "bytes")
@@ -134,6 +133,8 @@ def _binary_tables(header: Header, counts: dict[str, int], data: FileBytes, star
 
 
 def _text_tables(header: Header, counts: dict[str, int], data: FileBytes, start: int) -> dict[str, Table]:
+    least = sum(2 * count * len(header.columns(name)) for name, count in counts.items()) - 1
+    check_length(start + least, len(data), "bytes or more")
     lines = [line for line in data[start:].splitlines(keepends=True) if not line.isspace()]
     _check_length(sum(counts.values()), len(lines), "rows")
     if lines and not lines[-1].endswith(b"\n"):
@@ -145,16 +146,13 @@ def _text_tables(header: Header, counts: dict[str, int], data: FileBytes, start:
             values = np.loadtxt(stored, dtype, comments=None, ndmin=1) if count else np.empty(0, dtype)
         except ValueError as error:
             cause = str(error).partition(";")[0].rstrip(".")
-            raise Unreadable(f"its {name!r} rows do not match its header ({cause}). {_REDO}") from None
+            raise Unreadable(f"its {name!r} rows do not match its header ({cause}). {REDO}") from None
         tables[name] = Table(values, np.array(stored, object))
     return tables
 
 
 def _check_length(promised: int, held: int, unit: str) -> None:
-    if held < promised:
-        raise Unreadable(
-            f"it is truncated. Its header promises {promised:,} {unit}, but it holds {held:,}. {_REDO}"
-        )
+    check_length(promised, held, unit)
     if held > promised:
         message = f"Ignoring {held - promised:,} {unit} that follow what the PLY header describes."
         warnings.warn(message, stacklevel=1)
