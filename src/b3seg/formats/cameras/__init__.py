@@ -1,6 +1,7 @@
 """Camera files, and where a data set keeps them. Each format has its own module."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from b3seg.errors import InputError
@@ -43,12 +44,13 @@ def _located(path: Path) -> Path:
         raise InputError(
             f"{path} holds no cameras. Copy it beside the data set's transforms.json, and give that file."
         )
-    if not os.path.isdir(path):
-        return path
-    for name in _USUAL_FILES:
-        if os.path.isfile(path / name):
-            return path / name
-    raise InputError(
-        f"There are no cameras in {path}. Give a folder that holds a cameras.json, a transforms.json, a "
-        "COLMAP model or a poses_bounds.npy, or give the file itself."
-    )
+    with suppress(OSError):  # opening it will say what is wrong
+        if path.is_dir():
+            for name in _USUAL_FILES:
+                if (path / name).is_file():
+                    return path / name
+            raise InputError(
+                f"There are no cameras in {path}. Give a folder that holds a cameras.json, a "
+                "transforms.json, a COLMAP model or a poses_bounds.npy, or give the file itself."
+            )
+    return path

@@ -58,7 +58,7 @@ def read(path: Path) -> Cameras:
 
 
 def _lens(number: int, model: str, width: float, height: float, parameters: Sequence[float]) -> _Lens:
-    """The pinhole part of any model: distortion is left out, as it is from the pictures that train a scene."""
+    """The pinhole part of any model: scenes are trained on pictures with the distortion taken out."""
     if model == "EQUIRECTANGULAR":
         raise Unreadable(PANORAMA)
     if model.startswith(("SIMPLE_", "RADIAL")):

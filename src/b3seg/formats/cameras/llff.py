@@ -21,7 +21,7 @@ def read(path: Path) -> Iterator[Camera]:
         raise Unreadable(f"it is not a whole array of numbers. {REDO}") from None
     if rows.shape[1:] != (17,) or rows.dtype.kind not in "fi":
         raise Unreadable(
-            f"it holds {rows.dtype} values of shape {rows.shape}. Give a poses_bounds.npy, with 17 numbers a row."
+            f"it holds {rows.dtype} values of shape {rows.shape}. Give one with 17 numbers a row."
         )
     check_count(len(rows))
     for name, row in zip(_names(path.parent, len(rows)), rows, strict=True):
