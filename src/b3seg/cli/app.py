@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from b3seg.cli import benchmark, info, look, models, refine, segment
+from b3seg.cli import benchmark, convert, info, look, models, refine, segment
 from b3seg.cli.output import Output
 from b3seg.errors import B3SegError
 
@@ -19,6 +19,7 @@ for handler in (segment.segment, segment.demo):
 app.command()(refine.refine)
 app.command()(look.render)
 app.command()(info.info)
+app.command()(convert.convert)
 app.command("eval")(benchmark.evaluate)
 app.command()(models.download_models)
 

@@ -26,7 +26,15 @@ def flag(*names: str, help: str) -> Any:
     return option(*names, help=help, metavar="")
 
 
-SceneFile = Annotated[Path, Argument(metavar="SCENE", help="A Gaussian splat file.")]
+SceneFile = Annotated[Path, Argument(metavar="SCENE", help="A splat file, or a SOG or trainer's folder.")]
+Level = Annotated[
+    int | None, option(help="A streamed SOG's level of detail; by default the finest.", metavar="N")
+]
+FORMATS = "ply, compressed-ply, sog, spz, spz4, splat or glb"
+Format = Annotated[str, option(help=f"Of the object and the rest: {FORMATS}.", metavar="NAME")]
+LabelColumn = Annotated[
+    bool, flag("--label-column", help="Also write the whole scene as one PLY with a label per splat.")
+]
 Overwrite = Annotated[bool, flag("--overwrite", help="Replace an earlier result.")]
 AsJson = Annotated[bool, flag("--json", help="Print one JSON object on stdout, even on failure.")]
 Quiet = Annotated[bool, flag("--quiet", "-q", help="Print no progress and no summary.")]

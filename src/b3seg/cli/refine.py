@@ -20,6 +20,9 @@ def refine(
         o.option(help="From 0 to 1: segment gives 0.5, and higher takes more.", metavar="X"),
     ] = None,
     split_edges: o.SplitEdges = False,
+    format: o.Format = "ply",
+    label_column: o.LabelColumn = False,
+    level: o.Level = None,
     overwrite: o.Overwrite = False,
     as_json: o.AsJson = False,
     quiet: o.Quiet = False,
@@ -35,9 +38,9 @@ def refine(
     out, started = Output(as_json, quiet), time.perf_counter()
     if looseness is not None:
         check_looseness(looseness)
-    splats = b3seg.load(scene)
+    splats = b3seg.load(scene, level=level)
     saved = b3seg.Selection.load(selection, splats)
-    export = Export(output, overwrite, [scene, selection], split_edges)
+    export = Export(output, overwrite, [scene, selection], split_edges, format, label_column)
     export.check(saved.name)
     refined = saved
     if looseness is not None:

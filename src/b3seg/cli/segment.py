@@ -34,6 +34,9 @@ def segment(
         Path | None, o.option("--output", "-o", help="By default, named after the object.", metavar="DIR")
     ] = None,
     split_edges: o.SplitEdges = False,
+    format: o.Format = "ply",
+    label_column: o.LabelColumn = False,
+    level: o.Level = None,
     overwrite: o.Overwrite = False,
     as_json: o.AsJson = False,
     quiet: o.Quiet = False,
@@ -109,9 +112,10 @@ def segment(
         scene,
         setup,
         request,
-        Export(folder, overwrite, [scene, cameras, mask], split_edges),
+        Export(folder, overwrite, [scene, cameras, mask], split_edges, format, label_column),
         take,
         viewpoint,
+        level,
     )
 
 
@@ -186,10 +190,11 @@ def _cut_out(
     export: Export,
     take: str | None = None,
     viewpoint: Viewpoint | None = None,
+    level: int | None = None,
 ) -> None:
     export.check(request["text"] or _UNNAMED)
     started = time.perf_counter()
-    scene = b3seg.load(path)
+    scene = b3seg.load(path, level=level)
     if viewpoint:
         request = {**request, "camera": viewpoint.camera(scene)}
     out.progress(f"Searching {len(scene):,} splats")

@@ -1,4 +1,4 @@
-"""The binary glTF container: a JSON document, its arrays and its tree of nodes. It knows nothing of splats."""
+"""The binary glTF container: a JSON document, its arrays and its nodes. It knows nothing of splats."""
 
 import json
 import struct

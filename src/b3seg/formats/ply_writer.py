@@ -1,4 +1,4 @@
-"""Write plain splat PLY. What came from one keeps its header, its columns and every byte that is unchanged."""
+"""Write plain splat PLY. What came from one keeps its header, its columns and all unchanged bytes."""
 
 import re
 from collections.abc import Callable, Mapping

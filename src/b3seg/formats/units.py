@@ -38,6 +38,6 @@ def fill_from_rgba(splats: Splats, rows: slice, colours: Bytes) -> None:
 
 
 def log(scales: Floats) -> Floats:
-    """Taken in float64, so that machines agree on the float32 result, which is hashed. Signs do not matter."""
+    """Taken in float64, so that machines agree on the float32 result, which is hashed."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(np.abs(scales), dtype=np.float64).astype(np.float32)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from b3seg import formats
 from b3seg.arrays import Bytes
 from b3seg.errors import InputError
 from b3seg.report.names import REST, file_stems
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from b3seg.scene import Scene
 
 SELECTION = "selection.npz"
+LABELLED = "labelled_scene.ply"  # no object's file has an underscore
 NOT_FOUND = "not-found.png"
 
 
@@ -36,23 +40,34 @@ class Result:
     selection: Path
     preview: Path
     report: Path
+    labelled: Path | None = None  # the whole scene with a label column
 
     @classmethod
-    def at(cls, folder: Path, names: Sequence[str]) -> Result:
-        others = (f"{REST}.ply", "labels.npy", SELECTION, "preview.png", "report.html")
-        objects = tuple(folder / f"{stem}.ply" for stem in file_stems(names))
-        return cls(objects, *(folder / name for name in others))
+    def at(
+        cls, folder: Path, names: Sequence[str], format: str = "ply", label_column: bool = False
+    ) -> Result:
+        ending = formats.named(format).ending
+        others = (f"{REST}{ending}", "labels.npy", SELECTION, "preview.png", "report.html")
+        objects = tuple(folder / f"{stem}{ending}" for stem in file_stems(names))
+        return cls(objects, *(folder / name for name in (*others, *[LABELLED] * label_column)))
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        return (*self.objects, self.rest, self.labels, self.selection, self.preview, self.report)
+        paths = (*self.objects, self.rest, self.labels, self.selection, self.preview, self.report)
+        return (*paths, self.labelled) if self.labelled else paths
 
 
 def check_result(
-    folder: Path, names: Sequence[str], *, overwrite: bool = False, inputs: Sequence[Path | None] = ()
+    folder: Path,
+    names: Sequence[str],
+    *,
+    format: str = "ply",
+    label_column: bool = False,
+    overwrite: bool = False,
+    inputs: Sequence[Path | None] = (),
 ) -> None:
     """Raise now the InputError that `write_result` would raise for objects with these names."""
-    _destination(folder, names, overwrite, inputs).check()
+    _destination(Result.at(folder, names, format, label_column), overwrite, inputs).check()
 
 
 def write_result(
@@ -61,6 +76,8 @@ def write_result(
     selection: Selection,
     *,
     cut_out: Scene | None = None,
+    format: str = "ply",
+    label_column: bool = False,
     overwrite: bool = False,
     inputs: Sequence[Path | None] = (),
 ) -> Result:
@@ -68,26 +85,34 @@ def write_result(
 
     Args:
         cut_out: What to export and picture as the object, if not its rows: the result of `split_edges`.
+        format: Of the object and the rest, as for `Scene.save`. `Scene.losses` says what it drops.
+        label_column: Also write the whole scene as a PLY with one more column, `label`.
         overwrite: Replace an earlier result, and remove its objects' files.
         inputs: Files that must survive, besides the scene's own.
     """
     selection.check_scene(scene)
+    selection = replace(selection, mask=selection.mask & scene.drawable)
     exported = scene[selection.mask] if cut_out is None else cut_out
     if not exported.drawable.any():
         raise InputError("The selection is empty, so there is nothing to write. Select some splats first.")
     names = [selection.name]
     labels = selection.mask.astype(np.int32)
-    with _destination(Path(folder), names, overwrite, [scene.path, *inputs]).staged() as draft:
-        files = Result.at(draft, names)
-        scene[~selection.mask].save(files.rest)
-        exported.save(files.objects[0])
+    result = Result.at(Path(folder), names, format, label_column)
+    with _destination(result, overwrite, [*scene.files, *inputs]).staged() as draft:
+        files = Result.at(draft, names, format, label_column)
+        scene[~selection.mask].save(files.rest, format=format, warn=False)
+        exported.save(files.objects[0], format=format, warn=False)
+        if files.labelled:
+            scene.with_column(_label_name(scene), labels).save(files.labelled)
         np.save(files.labels, labels)
         selection.save(files.selection)
+        with zipfile.ZipFile(files.selection, "a") as archive:  # so that a later run knows what to replace
+            archive.comment = " ".join([format, *[LABELLED] * label_column]).encode()
         picture = preview(scene, selection, cut_out)
         picture.save(files.preview, compress_level=1)
         html = page(selection, picture, scene.path.name if scene.path else "")
         files.report.write_text(html, encoding="utf-8", errors="replace")
-    return Result.at(Path(folder), names)
+    return result
 
 
 def write_not_found(
@@ -100,18 +125,25 @@ def write_not_found(
     return folder / NOT_FOUND
 
 
-def _destination(
-    folder: Path, names: Sequence[str], overwrite: bool, inputs: Sequence[Path | None]
-) -> Destination:
-    earlier = Result.at(folder, _saved_names(folder / SELECTION)).objects
-    files = [path.name for path in Result.at(folder, names).paths]
-    return Destination(folder, files, overwrite, inputs, [path.name for path in earlier if path.is_file()])
+def _label_name(scene: Scene) -> str:
+    """The labels of an earlier run are kept."""
+    names = itertools.chain(["label"], (f"label_{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in scene.extra_columns)
 
 
-def _saved_names(path: Path) -> list[str]:
-    """The objects of an earlier result. A missing, damaged or foreign file vouches for none."""
+def _destination(result: Result, overwrite: bool, inputs: Sequence[Path | None]) -> Destination:
+    earlier = [path.name for path in _earlier_files(result.selection) if path.is_file()]
+    return Destination(
+        result.selection.parent, [path.name for path in result.paths], overwrite, inputs, earlier
+    )
+
+
+def _earlier_files(selection: Path) -> tuple[Path, ...]:
+    """Those of an earlier result. A missing, damaged or foreign selection vouches for none."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            return [str(name) for name in saved["names"]]
+        with selection.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
+            names = [str(name) for name in saved["names"]]
+            format, *extras = (saved.zip and saved.zip.comment.decode().split()) or ["ply"]
+        return Result.at(selection.parent, names, format, LABELLED in extras).paths
     except (OSError, *DAMAGE):
-        return []
+        return ()

@@ -55,6 +55,10 @@ class Destination:
                 yield draft
                 self.check()  # another run may have finished meanwhile
                 self._swap(draft)
+        except InputError as error:
+            if draft:  # name the user's folder, not a draft that they never saw
+                error.args = (str(error).replace(str(draft), str(self.folder)),)
+            raise
         finally:
             if draft:
                 shutil.rmtree(draft, ignore_errors=True)
