@@ -1,8 +1,11 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from ply_files import ARRAYS, assert_same_splats, ply_bytes, written
+from conftest import random_splats
+from ply_files import ARRAYS, assert_same_splats, ply_bytes, rows_of, written
+from quantised import assert_close, saved
 
 from b3seg.errors import InputError
 from b3seg.scene import load
@@ -55,7 +58,7 @@ def decode_reference(file, row):
 
 
 @pytest.mark.parametrize(
-    ("count", "rest", "colour_bounds"), [(1, 0, True), (256, 45, False), (257, 72, True), (9000, 9, True)]
+    ("count", "rest", "colour_bounds"), [(1, 0, True), (256, 45, False), (257, 72, True), (17000, 9, True)]
 )
 def test_matches_reference(tmp_path, count, rest, colour_bounds):
     file = elements(count, rest, colour_bounds)
@@ -109,3 +112,38 @@ def test_matches_splat_transform(data, name):
     )
     name = "opacities" if name == "opacity_logits" else name  # Its logits pass through a float32 sigmoid.
     np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=0, atol=1e-6)
+
+
+TOLERANCES = {"means": 2e-3, "log_scales": 4e-3, "wxyz": 3e-3, "sh_dc": 0.02, "sh_rest": 1 / 64 + 1e-6}
+
+
+@pytest.mark.parametrize(("count", "degree"), [(0, 1), (1, 0), (255, 3), (256, 2), (257, 1), (17000, 1)])
+def test_round_trip(tmp_path, count, degree):
+    splats = replace(random_splats(count, count, degree), antialiasing=0.3 * (count % 2))
+    splats.opacity_logits[:2] = [np.inf, -np.inf][:count]
+    splats.wxyz[::3] *= 1e10
+    scene = saved(splats, tmp_path / "out.compressed.ply")
+    assert (scene.format, scene.antialiasing) == ("compressed PLY", splats.antialiasing)
+    assert_close(scene, splats, **TOLERANCES)
+
+
+def test_flat_axes_and_broken_rows_spoil_no_others(tmp_path):
+    splats = random_splats(600, sh_degree=1)
+    splats.log_scales[5:100, 2] = -np.inf
+    splats.means[0], splats.means[1], splats.wxyz[2], splats.sh_dc[3] = np.nan, np.inf, 0, np.nan
+    splats.sh_rest[4, 0] = np.nan, np.inf, -9
+    scene = saved(splats, tmp_path / "out.compressed.ply")
+    splats.log_scales[5:100, 2], splats.sh_rest[4, 0] = -20, (0, 4, -4)
+    assert_close(scene, rows_of(splats, slice(4, None)), **TOLERANCES | {"log_scales": 0.012})
+
+
+@pytest.mark.parametrize("distance", [1e3, 1e12, 3e38])
+def test_outliers_stay_far_and_cost_only_the_faintest_their_precision(tmp_path, distance):
+    splats = random_splats(3000)
+    splats.log_scales[:], splats.opacity_logits[:] = -3, np.where(np.arange(3000) % 10, 5, -3)
+    splats.means[1:3] = [[distance, 0, 0], [-distance, distance, distance]]
+    scene = saved(splats, tmp_path / "out.compressed.ply")
+    assert len(scene) == 3000
+    np.testing.assert_allclose(scene.means[-2:], splats.means[1:3], atol=distance / 1000)
+    solid = np.flatnonzero(splats.opacities > 0.5)[2:]
+    assert_close(scene[np.flatnonzero(scene.opacities > 0.5)[:-2]], rows_of(splats, solid), **TOLERANCES)

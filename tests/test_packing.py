@@ -13,12 +13,9 @@ def test_smallest_three_matches_reference_and_inverts(count):
     unit *= np.sign(unit[np.arange(count), top])[:, None]
     largest, others = smallest_three(quaternions)
     np.testing.assert_array_equal(largest, top)
-    np.testing.assert_allclose(others.ravel(), unit[np.arange(4) != top[:, None]], atol=1e-7)
-    np.testing.assert_allclose(from_smallest_three(largest, others), unit, atol=1e-6)
-
-
-def test_what_is_no_rotation_packs_as_zeros():
-    assert not smallest_three(np.float32([[0, 0, 0, 0], [1, np.nan, 0, 0], [1, 0, np.inf, 0]]))[1].any()
+    np.testing.assert_allclose(others.T.ravel(), unit[np.arange(4) != top[:, None]], atol=1e-7)
+    from_smallest_three(largest, *others, out=quaternions)
+    np.testing.assert_allclose(quaternions, unit, atol=1e-6)
 
 
 @pytest.mark.parametrize("outliers", [[], [[1e30, 1e30, 1e30], [1e12, 1e12, 1e12]]])

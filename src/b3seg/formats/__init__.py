@@ -39,6 +39,16 @@ class Target:
 
 TARGETS = {
     "ply": Target("PLY", ".ply", None),
+    "compressed-ply": Target(
+        "Compressed PLY",
+        ".compressed.ply",
+        "compressed_ply:write",
+        keeps_order=False,
+        keeps_comments=True,
+        keeps_antialiasing=True,
+        losses="compressed_ply:losses",
+    ),
+    "sog": Target("SOG", ".sog", "sog.write:write", keeps_order=False, keeps_antialiasing=True),
     "spz": Target("SPZ", ".spz", "spz:write_v3", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
     "spz4": Target("SPZ", ".spz", "spz:write_v4", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
     "splat": Target("The .splat format", ".splat", "splat:write", sh_degree=0, losses="splat:losses"),
@@ -50,9 +60,11 @@ _READERS_BY_MAGIC = {
     b"\x1f\x8b": "spz:read",
     b"NGSP": "spz:read",
     b"glTF": "glb:read",
+    b"PK": "sog.read:read_zip",
+    b"{": "sog.read:read_index",
 }
 # These have no magic, so their first bytes can be anything, even another format's short magic.
-_READERS_BY_ENDING = {".splat": "splat:read", ".ksplat": "ksplat:read"}
+_READERS_BY_ENDING = {".splat": "splat:read", ".ksplat": "ksplat:read", ".json": "sog.read:read_index"}
 
 
 def read(path: Path, level: int | None = None) -> Contents:

@@ -1,104 +1,60 @@
 """What the quantised formats share: smallest-three quaternions, and Morton order."""
 
-import math
-
 import numpy as np
-from numba import njit
 
-from b3seg import threads
 from b3seg.arrays import Bytes, Floats, Ints
+from b3seg.formats import blocks
 
-# Decoded values are hashed, so no processor may fuse or reorder the arithmetic that makes them.
-exact_kernel = njit(cache=True, nogil=True, error_model="numpy")
-
-_LONGEST_UNSORTED_RUN = 64  # splats that may share a Morton cell before the cell is divided again
+FLAT_LOG_SCALE = -20.0  # stands for a flat axis, and for anything thinner
+_LONGEST_UNSORTED_RUN = 128  # splats that may share a Morton cell before the cell is divided again
+_SPREAD = np.array([int(f"{byte:b}", 8) for byte in range(256)], np.uint64)  # bit i moves to bit 3i
 
 
 def smallest_three(quaternions: Floats) -> tuple[Bytes, Floats]:
-    """Split [N, 4] quaternions, of any length and component order.
+    """Split [N, 4] quaternions, finite and not zero, of any length and component order.
 
     Returns:
-        The index [N] of each largest component, and the other three [N, 3] in order, of the unit
-        quaternion whose largest is positive: within +-sqrt(1/2). No rotation at all gives zeros.
+        The index [N] of each largest component, and the other three [3, N] in order, of the unit
+        quaternion whose largest is positive: within +-sqrt(1/2).
     """
-    quaternions = np.ascontiguousarray(quaternions, np.float32)
-    largest, others = np.empty(len(quaternions), np.uint8), np.empty((len(quaternions), 3), np.float32)
-    threads.run(
-        lambda rows: _split(quaternions[rows], largest[rows], others[rows]), threads.slices(len(largest))
-    )
-    return largest, others
+    parts = np.array(quaternions.T, np.float64, order="C")
+    squares, count = parts * parts, len(quaternions)
+    late = np.maximum(squares[2], squares[3]) > np.maximum(squares[0], squares[1])
+    largest = late * np.uint8(2) + (late & (squares[3] > squares[2]) | ~late & (squares[1] > squares[0]))
+    columns = np.arange(count)
+    scale = np.copysign(squares.sum(axis=0) ** -0.5, parts.take(largest * np.intp(count) + columns))
+    places = np.arange(3)[:, None]
+    return largest, parts.take((places + (places >= largest)) * count + columns) * scale
 
 
-def from_smallest_three(largest: Ints, others: Floats) -> Floats:
-    """The inverse of `smallest_three`: float32 [N, 4]. Only the low two bits of `largest` count."""
-    indices, out = largest.astype(np.uint8), np.empty((len(largest), 4), np.float32)
-    threads.run(lambda rows: _join(indices[rows], others[rows], out[rows]), threads.slices(len(out)))
-    return out
+def from_smallest_three(largest: Ints, a: Floats, b: Floats, c: Floats, out: Floats) -> None:
+    """The inverse of `smallest_three`, into contiguous [N, 4]. Correctly rounded, so machines agree."""
+    flat, starts = out.reshape(-1), np.arange(0, out.size, 4)
+    flat[starts + largest] = np.sqrt(np.maximum(0, 1 - (a * a + b * b + c * c))).astype(out.dtype)
+    for place, values in enumerate((a, b, c)):
+        flat[place:][starts + (largest <= place)] = values.astype(out.dtype)
 
 
 def morton_order(means: Floats) -> Ints:
     """The order of finite [N, 3] points along a Z-curve. Far outliers do not coarsen it."""
-    means = np.ascontiguousarray(means, np.float32)
+    count = len(means)
+    low, high = np.array([(axis.min(), axis.max()) if count else (0, 0) for axis in means.T], np.float64).T
+    if not (side := (high - low).max()):  # One side for all axes: cubic cells keep runs compact.
+        return np.arange(count)
     # Cell and row share one key, because sorting values is several times faster than `argsort`.
-    row_bits = max(len(means).bit_length(), 16)
-    keys = _morton_keys(means, row_bits)
+    row_bits = max(count.bit_length(), 16)
+    scale, keys = ((1 << (64 - row_bits) // 3) - 1) / side, np.arange(count, dtype=np.uint64)
+
+    def add_cells(rows: slice) -> None:
+        for axis in range(3):
+            steps = ((means[rows, axis] - low[axis]) * scale).astype(np.intp)
+            keys[rows] |= (_SPREAD.take(steps & 255) | _SPREAD.take(steps >> 8) << 24) << row_bits + axis
+
+    blocks.each(add_cells, count)
     keys.sort()
-    order, cells = (keys & np.uint64((1 << row_bits) - 1)).astype(np.intp), keys >> np.uint64(row_bits)
+    order, cells = (keys & (1 << row_bits) - 1).astype(np.intp), keys >> row_bits
     later = cells[_LONGEST_UNSORTED_RUN:]
     for cell in np.unique(later[later == cells[: len(later)]]):
         run = order[np.searchsorted(cells, cell) : np.searchsorted(cells, cell, "right")]
-        if len(run) < len(order):  # Otherwise the points coincide.
-            run[:] = run[morton_order(means[run])]
+        run[:] = run[morton_order(means[run])]
     return order
-
-
-@exact_kernel
-def restore_quaternion(out: Floats, row: int, largest: int, a: float, b: float, c: float) -> None:
-    """For other kernels: set `out[row]` from a smallest-three, whose `largest` is 0 to 3."""
-    out[row, largest] = math.sqrt(max(0.0, 1 - (a * a + b * b + c * c)))
-    out[row, int(largest < 1)] = a
-    out[row, 1 + int(largest < 2)] = b
-    out[row, 2 + int(largest < 3)] = c
-
-
-@exact_kernel
-def _join(largest: Bytes, others: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        a, b, c = np.float64(others[row, 0]), np.float64(others[row, 1]), np.float64(others[row, 2])
-        restore_quaternion(out, row, largest[row] & 3, a, b, c)
-
-
-@exact_kernel
-def _split(quaternions: Floats, largest: Bytes, others: Floats) -> None:
-    for row in range(len(quaternions)):
-        top, peak, squares = 0, -1.0, 0.0
-        for index in range(4):
-            square = np.float64(quaternions[row, index]) ** 2
-            top = index if square > peak else top
-            peak, squares = max(peak, square), squares + square
-        scale = math.copysign(1 / math.sqrt(squares), quaternions[row, top])
-        largest[row] = top
-        for index in range(3):
-            value = quaternions[row, index + int(index >= top)] * scale
-            others[row, index] = value if 0 < squares < math.inf else 0
-
-
-@exact_kernel
-def _morton_keys(means: Floats, row_bits: int) -> Ints:
-    low, high = np.full(3, np.inf), np.full(3, -np.inf)
-    for row in range(len(means)):
-        for axis in range(3):
-            low[axis], high[axis] = min(low[axis], means[row, axis]), max(high[axis], means[row, axis])
-    side = max(high[0] - low[0], high[1] - low[1], high[2] - low[2])  # Cubic cells keep runs compact.
-    scale = ((1 << (64 - row_bits) // 3) - 1) / side if side > 0 else 0.0
-    keys = np.empty(len(means), np.uint64)
-    for row in range(len(means)):
-        code = 0
-        for axis in range(3):
-            bits = int((means[row, axis] - low[axis]) * scale)  # at most 16, spread to every third place
-            bits = (bits | bits << 16) & 0x0000FF0000FF
-            bits = (bits | bits << 8) & 0x00F00F00F00F
-            bits = (bits | bits << 4) & 0x0C30C30C30C3
-            code |= ((bits | bits << 2) & 0x249249249249) << axis
-        keys[row] = code << row_bits | row
-    return keys

@@ -1,0 +1,1 @@
+"""SOG: a meta.json and lossless WebP images, in a folder or a zip."""
