@@ -8,7 +8,7 @@ from ply_files import ARRAYS, assert_same_splats, ply_bytes, rows_of, written
 from quantised import assert_close, saved
 
 from b3seg.errors import InputError
-from b3seg.scene import load
+from b3seg.scene import Scene, load
 from b3seg.splats import SH_C0
 
 
@@ -58,13 +58,13 @@ def decode_reference(file, row):
 
 
 @pytest.mark.parametrize(
-    ("count", "rest", "colour_bounds"), [(1, 0, True), (256, 45, False), (257, 72, True), (17000, 9, True)]
+    ("count", "rest", "colour_bounds"), [(1, 0, True), (256, 45, False), (257, 72, True), (66000, 9, True)]
 )
 def test_matches_reference(tmp_path, count, rest, colour_bounds):
     file = elements(count, rest, colour_bounds)
     scene = load(written(tmp_path, ply_bytes(file)))
     assert (len(scene), scene.format) == (count, "compressed PLY")
-    for row in range(count - 1, -1, -37):
+    for row in range(count - 1, -1, -37 - count // 300):
         for name, expected in decode_reference(file, row).items():
             np.testing.assert_allclose(np.ravel(getattr(scene, name)[row]), expected, rtol=1e-6, atol=1e-7)
 
@@ -144,6 +144,7 @@ def test_outliers_stay_far_and_cost_only_the_faintest_their_precision(tmp_path, 
     splats.means[1:3] = [[distance, 0, 0], [-distance, distance, distance]]
     scene = saved(splats, tmp_path / "out.compressed.ply")
     assert len(scene) == 3000
-    np.testing.assert_allclose(scene.means[-2:], splats.means[1:3], atol=distance / 1000)
+    assert "outliers (2) and the faintest splats (182)" in Scene.from_splats(splats).losses("compressed-ply")
+    np.testing.assert_allclose(scene.means[-2:], splats.means[[2, 1]], atol=distance / 1000)
     solid = np.flatnonzero(splats.opacities > 0.5)[2:]
     assert_close(scene[np.flatnonzero(scene.opacities > 0.5)[:-2]], rows_of(splats, solid), **TOLERANCES)

@@ -16,7 +16,7 @@ from quantised import assert_close, saved
 from b3seg.errors import InputError
 from b3seg.scene import load
 
-TOLERANCES = {"means": 1e-4, "log_scales": 0.06, "wxyz": 0.01, "sh_dc": 0.06, "sh_rest": 0.02}
+TOLERANCES = {"means": 1e-4, "log_scales": 0.1, "wxyz": 0.01, "sh_dc": 0.06, "sh_rest": 0.02}
 
 
 def unpacked(splats, folder):
@@ -100,7 +100,9 @@ def test_matches_splat_transform(data, name, level, decoded, format):
         np.testing.assert_allclose(getattr(ours, array), getattr(theirs, array), 1e-6, 1e-6, err_msg=array)
 
 
-@pytest.mark.parametrize(("name", "count"), [("bonsai.sog", 271123), ("pencil-box", 174724), ("fire-pit", 0)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("bonsai.sog", 271123), ("pencil-box", 174724), ("fire-pit", 561997)]
+)
 def test_captures_open(data, name, count):
     scene = load(data / "captures" / name)
     assert (len(scene), scene.drawable.all()) == (count, True)
@@ -297,6 +299,7 @@ def test_streamed_refuses_a_missing_level_or_chunk(streamed):
         ('"a/meta.json"', '"../a/meta.json"', "outside its folder"),
         ('"env/meta.json"', '"/env/meta.json"', "outside its folder"),
         ('"tree": ', '"tree": ' + "[" * 100_000, "not valid JSON"),
+        ('"children": [', '"children": [' + "{}," * 2**20, "lists and objects"),
     ],
     ids=lambda text: text[:20],
 )

@@ -4,17 +4,19 @@ Decoding uses only correctly rounded arithmetic and small tables, so every machi
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 
-from b3seg.arrays import Bytes, Floats, Ints
+from b3seg.arrays import Bools, Bytes, Floats, Ints
 from b3seg.formats import blocks, packing, ply, units
 from b3seg.formats.contents import Contents, FileBytes, Unreadable
 from b3seg.formats.inria_ply import rest_columns
 from b3seg.splats import SH_C0, Splats
 
 _CHUNK = 256
+_DECODED_ROWS = 256 * _CHUNK  # In shorter blocks, threads wait for each other between NumPy's calls.
 _WORDS = ["packed_position", "packed_rotation", "packed_scale", "packed_color"]
 _BOUNDS = [
     f"{end}_{prefix}{axis}"
@@ -41,7 +43,8 @@ def read(header: ply.Header, data: FileBytes) -> Contents:
         bounds[:, : len(bound_names)] = tables["chunk"].matrix(bound_names)
     sh_bytes = tables["sh"].matrix(rest, np.uint8) if rest else np.empty((count, 0), np.uint8)
     splats = blocks.blank(count, len(rest) // 3)
-    blocks.each(lambda rows: _decode(words, bounds.reshape(-1, 3, 2, 3), sh_bytes, splats, rows), count)
+    decode = partial(_decode, words, bounds.reshape(-1, 3, 2, 3), sh_bytes, splats)
+    list(blocks.stream(decode, blocks.slices(count, _DECODED_ROWS)))
     return Contents(splats, format="compressed PLY", comments=header.comments)
 
 
@@ -66,7 +69,11 @@ def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -
 
 def losses(splats: Splats, rows: Ints) -> list[str]:
     beyond = blocks.each(lambda span: (np.abs(blocks.pick(splats.sh_rest, rows[span])) > 4).any(), len(rows))
-    return ["clips higher SH to -4..4"] * any(beyond)
+    notes = ["clips higher SH to -4..4"] * any(beyond)
+    if far := np.count_nonzero(_outliers(blocks.pick(splats.means, rows))):
+        faint = (len(rows) - far) % _CHUNK
+        notes.append(f"places the far outliers ({far:,}) and the faintest splats ({faint}) only roughly")
+    return notes
 
 
 def _check_element(header: ply.Header, element: str, count: int, names: list[str], kind: str) -> None:
@@ -126,15 +133,8 @@ def _chunk_order(splats: Splats, rows: Ints) -> Ints:
 
     A chunk's extent sets its precision, so the splats that must share one with outliers are the faintest.
     """
-    if not len(rows):
-        return rows
-    means, sample = blocks.pick(splats.means, rows), slice(None, None, len(rows) // 4096 + 1)
-    middle = np.median(means[sample].astype(np.float64), axis=0)
-    reach = _FAR * np.quantile(np.abs(means[sample] - middle).max(axis=1), 0.9, method="lower")
-    last = np.zeros(len(rows), bool)
-    for axis, centre in zip(means.T, middle, strict=True):
-        last |= (axis < centre - reach) | (axis > centre + reach)
-    if not last.any():
+    means = blocks.pick(splats.means, rows)
+    if not (last := _outliers(means)).any():
         return rows[packing.morton_order(means)]
     near = np.flatnonzero(~last)
     sizes = np.maximum(blocks.pick(splats.log_scales, rows[near]), packing.FLAT_LOG_SCALE).T
@@ -144,6 +144,16 @@ def _chunk_order(splats: Splats, rows: Ints) -> Ints:
         last[near[np.argpartition(visibility, spare - 1)[:spare]]] = True
     groups = (np.flatnonzero(~last), near[last[near]], np.delete(np.arange(len(rows)), near))
     return np.concatenate([rows[group[packing.morton_order(blocks.pick(means, group))]] for group in groups])
+
+
+def _outliers(means: Floats) -> Bools:
+    far = np.zeros(len(means), bool)
+    if len(sample := means[:: len(means) // 4096 + 1].astype(np.float64)):
+        middle = np.median(sample, axis=0)
+        reach = _FAR * np.quantile(np.abs(sample - middle).max(axis=1), 0.9, method="lower")
+        for axis, centre in zip(means.T, middle, strict=True):
+            far |= (axis < centre - reach) | (axis > centre + reach)
+    return far
 
 
 def _encode(splats: Splats, rows: Ints) -> tuple[Floats, Ints, Bytes]:

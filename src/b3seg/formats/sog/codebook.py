@@ -6,7 +6,7 @@ from b3seg import threads
 from b3seg.arrays import Bytes, Floats, Ints
 
 SIZE = 256
-_BINS = 1024  # of equal width, and as many again of equal count
+_BINS = 2048  # of equal width, and as many again by rank, which outliers cannot stretch
 _CROWDING = 0.6  # Bins weigh count ** this. Below 1, it spares entries for the rare extremes.
 
 
@@ -31,7 +31,8 @@ def _entries(ordered: Floats, growth: float) -> Floats:
         starts = np.append(0, np.flatnonzero(changes) + 1)
     else:
         even = np.linspace(ordered[0], ordered[-1], _BINS, endpoint=False, dtype=np.float32)
-        edges = np.append(even, ordered[np.arange(_BINS) * len(ordered) // _BINS])
+        odds = np.geomspace(1 / len(ordered), len(ordered), _BINS)
+        edges = np.append(even, ordered[(odds / (1 + odds) * (len(ordered) - 0.5)).astype(np.intp)])
         starts = np.unique(np.searchsorted(ordered, edges))
     counts = np.diff(starts, append=len(ordered))
     centres = np.add.reduceat(ordered, starts, dtype=np.float64) / counts

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from b3seg.arrays import Bytes, Floats, Ints
 from b3seg.formats import blocks
@@ -34,19 +36,19 @@ def decode(pieces: Sequence[Piece]) -> Splats:
     return splats
 
 
-def extra_columns(pieces: Sequence[Piece], count: int) -> dict[str, Floats | Ints]:
+def extra_columns(pieces: Sequence[Piece], count: int) -> dict[str, NDArray[Any]]:
     """The blind fields of the same `count` rows; zero where a piece lacks one."""
-    found: dict[str, Floats | Ints] = {}
+    found: dict[str, NDArray[Any]] = {}
     start = 0
     for unit, spans in pieces:
         for picture, columns in unit.extras:
             pixels = _rows(picture.decode(), spans)
             for column in columns:
-                values = column.decode(pixels)
-                whole = found.setdefault(column.name, np.zeros(count, values.dtype))
+                values: NDArray[Any] = column.decode(pixels)
+                whole = found.setdefault(column.name, np.zeros_like(values, shape=count))
                 if len(found) > MAX_COLUMNS or whole.dtype != values.dtype:
                     raise Unreadable(
-                        f"it has over {MAX_COLUMNS} blind fields, or one of two types. Export it without them."
+                        f"it has over {MAX_COLUMNS} blind fields, or one of two types. Leave some out."
                     )
                 whole[start : start + len(values)] = values
         start += sum(map(len, spans))

@@ -11,6 +11,8 @@ from b3seg.formats.sog.store import beside
 
 Kind = TypeVar("Kind")
 
+_MAX_ITEMS = 1 << 16
+
 
 @dataclass(frozen=True)
 class Field:
@@ -39,7 +41,10 @@ class Field:
 
     def items(self) -> list["Field"]:
         """The members of an optional list."""
-        return [self[index] for index in range(len(self.of(list)))] if self else []
+        count = len(self.of(list)) if self else 0
+        if count > _MAX_ITEMS:
+            raise self.invalid()
+        return [self[index] for index in range(count)]
 
     def whole(self, below: int = 1 << 63) -> int:
         if not 0 <= self.of(int) < below:

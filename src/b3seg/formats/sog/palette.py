@@ -11,7 +11,7 @@ from numba import njit
 from b3seg import threads
 from b3seg.arrays import Floats, Ints
 
-_MOST_PASSES = 16
+_MOST_PASSES = 12
 _LEAST_GAIN = 0.0025  # A pass that removes less of the squared error is the last.
 _DISTRICT = 256  # entries in an average district
 _SAMPLE = 128  # vectors that decide where a group is cut
@@ -29,8 +29,8 @@ def fit(vectors: Floats, size: int) -> tuple[Floats, Ints]:
     hashes = np.empty(len(vectors), np.uint64)
     threads.run(lambda rows: _hash(vectors[rows].view(np.uint32), hashes[rows]), threads.slices(len(hashes)))
     if np.count_nonzero(np.diff(np.sort(hashes))) < size:
-        _, firsts, labels = np.unique(hashes, return_index=True, return_inverse=True)
-        return vectors[np.sort(firsts)], firsts.argsort().argsort()[labels]  # in order of first use
+        _, firsts, ranks = np.unique(hashes, return_index=True, return_inverse=True)
+        return vectors[np.sort(firsts)], firsts.argsort().argsort()[ranks]  # in order of first use
 
     entries, labels, error = _bisect(vectors, size, seed=0, by_error=True)
     for seed in range(_MOST_PASSES):

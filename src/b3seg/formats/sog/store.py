@@ -15,6 +15,7 @@ from b3seg.formats.contents import REDO, Unreadable
 
 INDEX_NAMES = ("lod-meta.json", "meta.json")
 _MAX_JSON_BYTES = 1 << 25
+_MAX_JSON_PARTS = 1 << 20  # each takes far more memory than text
 _FREE_BYTES = 1 << 20
 _MAX_RATIO = 32  # WebP does not deflate at all, and indented JSON about twenty times
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
@@ -26,6 +27,7 @@ class Store(ABC):
     def __init__(self, index: str) -> None:
         self.index = index  # the name of the meta.json or lod-meta.json
         self.stored_bytes = 0  # of the distinct files read so far
+        self._unpacked_bytes = 0
         self._seen: dict[object, None] = {}
 
     @abstractmethod
@@ -47,10 +49,15 @@ class Store(ABC):
         if key not in self._seen:
             self._seen[key], self.stored_bytes = None, self.stored_bytes + size
         with self._open(name) as stream:
-            return limits.unpack(stream, min(limit, _FREE_BYTES + _MAX_RATIO * size), repr(name)).tobytes()
+            allowed = _FREE_BYTES + _MAX_RATIO * self.stored_bytes - self._unpacked_bytes
+            data = limits.unpack(stream, min(limit, allowed), repr(name)).tobytes()
+        self._unpacked_bytes += len(data)
+        return data
 
     def read_json(self, name: str) -> Any:
         text = self.read(name, _MAX_JSON_BYTES)
+        if text.count(b"{") + text.count(b"[") > _MAX_JSON_PARTS:
+            raise Unreadable(f"{name!r} has over {_MAX_JSON_PARTS:,} lists and objects. Split the scene.")
         try:
             return json.loads(text)
         except (ValueError, RecursionError):

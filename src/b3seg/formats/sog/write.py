@@ -18,7 +18,7 @@ from b3seg.splats import Splats
 
 _PALETTE_SIZE = 1 << 16
 _LARGEST = 1e4  # Beyond any real colour or log scale. Squares of more would drown the small errors.
-_SCALE_GROWTH = 0.25  # Large splats cover more pixels, so their scales deserve finer steps.
+_SCALE_GROWTH = 0.15  # Large splats cover more pixels, so their scales deserve finer steps.
 
 
 def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -> None:
