@@ -38,7 +38,7 @@ class Target:
 
 
 TARGETS = {
-    "ply": Target("PLY", ".ply", None),
+    "ply": Target("PLY", ".ply", None, sh_degree=4),
     "compressed-ply": Target(
         "Compressed PLY",
         ".compressed.ply",
