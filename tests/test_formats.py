@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from conftest import random_splats
@@ -13,11 +15,10 @@ from b3seg.scene import Scene, load
         ("a.ply", None, "no such file"),
         ("a" * 300, None, "Check the path"),
         ("a.ply", b"", "file is empty"),
-        ("a.ply", b"<html>", "not a PLY file"),
-        ("a.SOG", b"PK\3\4", "does not read SOG.*splat-transform"),
-        ("a.spz", b"NGSP", "does not read SPZ.*splat-transform"),
-        ("a.glb", b"glTF", "does not read GLB.*splat-transform"),
-        ("a.splat", bytes(32), "does not read .splat.*splat-transform"),
+        ("a.ply", b"<html>", "not a splat file"),
+        ("a.ply.gz", gzip.compress(b"ply"), "gzip file, but not SPZ"),
+        ("a.spz", b"NGSP", "truncated"),
+        ("a.glb", b"glTF", "truncated"),
     ],
 )
 def test_unusable_files(tmp_path, name, content, message):
@@ -30,21 +31,48 @@ def test_unusable_files(tmp_path, name, content, message):
 def test_folders(tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         load(tmp_path)
-    (tmp_path / "meta.json").write_text("{}")
-    with pytest.raises(InputError, match=r"does not read SOG.*meta\.json"):
-        load(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["赤い 椅子.PLY", "download", "a.compressed.ply"])
+@pytest.mark.parametrize("layout", ["point_cloud/iteration_{}/point_cloud.ply", "ply/point_cloud_{}.ply"])
+def test_a_trainers_folder_stands_for_its_last_snapshot(tmp_path, layout):
+    for count, iteration in enumerate((30000, 7000), 1):
+        Scene.from_splats(random_splats(count)).save(tmp_path / "[run 9]" / layout.format(iteration))
+    scene = load(tmp_path / "[run 9]")
+    assert len(scene) == 1 and scene.was_read_from(tmp_path / "[run 9]" / layout.format(30000))
+
+
+@pytest.mark.parametrize(
+    ("notes", "filtered", "variance"),
+    [
+        ([], False, 0),
+        ([], True, 0.1),
+        (["SplatRenderMode: default"], True, 0),
+        (["splatrendermode: MIP"], False, 0.1),
+        (["SplatRenderMode: 2dgs", "postshot.anti_aliasing=1", "mine"], False, 0.1),
+        (["SplatRenderMode: mip", "postshot.anti_aliasing=0"], False, 0),
+        (["SplatRenderMode: mip", "SplatRenderMode: other"], False, 0.1),
+        (["Antialiasing variance: 0.3"], False, 0.3),
+    ],
+)
+def test_the_last_render_mode_wins(tmp_path, notes, filtered, variance):
+    columns = columns_of(random_splats(3)) | ({"filter_3D": np.zeros(3)} if filtered else {})
+    (tmp_path / "a.ply").write_bytes(ply_bytes({"vertex": columns}, notes=[f"comment {n}" for n in notes]))
+    assert load(tmp_path / "a.ply")[1:].antialiasing == variance
+
+
+@pytest.mark.parametrize("name", ["赤い 椅子.PLY", "download", "a.compressed.ply", "a.splat"])
 def test_content_decides_the_format(tmp_path, name):
     (tmp_path / name).write_bytes(ply_bytes({"vertex": columns_of(random_splats(3))}))
     assert load(str(tmp_path / name)).format == "PLY"
 
 
-@pytest.mark.parametrize("name", ["a.spz", "a", "a.Compressed.ply"])
-def test_only_plain_ply_is_written(tmp_path, name):
-    with pytest.raises(InputError, match="only plain PLY"):
-        Scene.from_splats(random_splats(3)).save(tmp_path / name)
+@pytest.mark.parametrize(
+    ("name", "format", "message"),
+    [("a", None, "End its name"), ("a.ksplat", None, "End its name"), ("a.ply", "spz", "ends in .spz")],
+)
+def test_the_name_must_fit_a_format(tmp_path, name, format, message):
+    with pytest.raises(InputError, match=message):
+        Scene.from_splats(random_splats(3)).save(tmp_path / name, format=format)
     assert not list(tmp_path.iterdir())
 
 

@@ -23,7 +23,8 @@ ROWS = 16384
 WORKERS = min(os.cpu_count() or 1, 8)  # more only wait for memory
 
 
-def slices(count: int, size: int = ROWS) -> list[slice]:
+def slices(count: int, size: int | None = None) -> list[slice]:
+    size = size or ROWS
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 

@@ -136,7 +136,7 @@ def _primitive(document: gltf.Document, primitive: Any, file_bytes: int) -> Spla
         }
         splats.means[rows] = _turned(values["POSITION"])
         splats.log_scales[rows] = units.log(values["SCALE"])
-        for target, (index, sign) in enumerate([(3, 1), (0, -1), (1, -1), (2, 1)]):
+        for target, (index, sign) in enumerate([(2, 1), (1, 1), (0, -1), (3, -1)]):
             splats.wxyz[rows, target] = sign * values["ROTATION"][:, index]
         splats.opacity_logits[rows] = units.logit(values[opacity][:, -1])
         splats.sh_dc[rows] = (values[colour][:, :3] - 0.5) / SH_C0 if colour == "COLOR_0" else values[colour]
@@ -174,7 +174,7 @@ def _turned(means: Floats) -> Floats:
 
 def _stored_rotations(wxyz: Floats) -> Floats:
     w, x, y, z = blocks.unit_quaternions(wxyz).T
-    return np.column_stack([-x, -y, z, w])
+    return np.column_stack([-y, x, w, -z])
 
 
 def _corners(points: Floats) -> Floats:

@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike, NDArray
 from b3seg.formats.contents import REDO, FileBytes, Unreadable
 from b3seg.formats.limits import check_length
 
-BLOCK_ROWS = 8192  # about 2 MB of the widest usual rows, which stays in the cache
 MAX_HEADER_BYTES = 1 << 20
 
 _BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {
