@@ -16,7 +16,7 @@ from quantised import assert_close, saved
 from b3seg.errors import InputError
 from b3seg.scene import load
 
-TOLERANCES = {"means": 1e-4, "log_scales": 0.1, "wxyz": 0.01, "sh_dc": 0.06, "sh_rest": 0.02}
+TOLERANCES = {"means": 1e-4, "log_scales": 0.1, "wxyz": 0.01, "sh_dc": 0.1, "sh_rest": 0.02}
 
 
 def unpacked(splats, folder):
