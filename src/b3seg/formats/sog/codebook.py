@@ -7,7 +7,8 @@ from b3seg.arrays import Bytes, Floats, Ints
 
 SIZE = 256
 _BINS = 2048  # of equal width, and as many again by rank, which outliers cannot stretch
-_CROWDING = 0.6  # Bins weigh count ** this. Below 1, it spares entries for the rare extremes.
+_RARITY = 0.3  # A value weighs density ** -this, which spares entries for the rare extremes.
+_WINDOW = 4  # bins on each side, for the density
 
 
 def quantise(values: Floats, growth: float = 0.0) -> tuple[Floats, Bytes]:
@@ -36,8 +37,14 @@ def _entries(ordered: Floats, growth: float) -> Floats:
         starts = np.unique(np.searchsorted(ordered, edges))
     counts = np.diff(starts, append=len(ordered))
     centres = np.add.reduceat(ordered, starts, dtype=np.float64) / counts
-    weights = counts**_CROWDING * np.exp(growth * (centres - centres[-1]))
-    groups = best_groups(centres, weights, min(SIZE, len(centres)))
+    if len(centres) <= SIZE:
+        return centres
+    left, right = (
+        np.clip(np.arange(len(centres)) + step, 0, len(centres) - 1) for step in (-_WINDOW, _WINDOW)
+    )
+    density = (starts[right] - starts[left]) / (centres[right] - centres[left])
+    weights = counts * density**-_RARITY * np.exp(growth * (centres - centres[-1]))
+    groups = best_groups(centres, weights, SIZE)
     return np.add.reduceat(weights * centres, groups) / np.add.reduceat(weights, groups)
 
 
