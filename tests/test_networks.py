@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from conftest import iou
+from engines import normalised
 from transformers import AutoProcessor, Sam2Model, SiglipModel
 
 import b3seg
@@ -10,11 +12,14 @@ from b3seg.search.words import Words
 from b3seg.settings import SAM2, SIGLIP2
 from b3seg.vision import hub
 from b3seg.vision.cue import Cue
+from b3seg.vision.layers import Engine
 from b3seg.vision.sam import Sam
 from b3seg.vision.siglip import Siglip
-from b3seg.vision.tensors import normalised
+from b3seg.vision.tokenizer import load_tokenizer
 
 pytestmark = pytest.mark.models
+
+EXACT = Engine(onednn=Engine.of("cpu").onednn)
 
 
 def picture(table, size):
@@ -23,14 +28,14 @@ def picture(table, size):
 
 @pytest.fixture(scope="module")
 def siglip():
-    return Siglip(SIGLIP2, torch.float32)
+    return Siglip(SIGLIP2)
 
 
 @torch.inference_mode()
 def test_sam_matches_the_stock_model(table):
     image, stock = picture(table, 1024), hub.load_model(Sam2Model, SAM2)
-    features = stock.get_image_embeddings(normalised([image], (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
-    seen = Sam(SAM2, torch.float32).look(image)
+    features = stock.get_image_embeddings(normalised(image))
+    seen = Sam(SAM2, EXACT).look(image)
 
     expected = stock(image_embeddings=features, input_points=torch.tensor([[[[500.0, 590.0]]]]))
     found = seen.masks([Cue([(500.5, 590.5)])])
@@ -54,7 +59,19 @@ def test_siglip_matches_the_stock_model(table, siglip):
     processor = hub.load_processor(AutoProcessor, SIGLIP2)
     inputs = processor(text=texts, images=image, padding="max_length", max_length=64, return_tensors="pt")
     expected = hub.load_model(SiglipModel, SIGLIP2)(**inputs).logits_per_image.numpy()
-    assert np.abs(siglip.logits(siglip.embed([image]), siglip.words(texts)) - expected).max() < 0.01
+    for ours, allowed in ((Siglip(SIGLIP2, EXACT), 0.01), (siglip, 0.5)):
+        assert np.abs(ours.logits(ours.embed([image]), ours.words(texts)) - expected).max() < allowed
+
+    texts = ["", " two  spaces ", "tab\tand\nline", "赤い椅子 🪑", "café n°42, 3.5%", "ꙮ\x00", "long " * 99]
+    expected = processor.tokenizer(texts, padding="max_length", max_length=64, truncation=True)["input_ids"]
+    assert load_tokenizer(SIGLIP2, 64)(texts) == expected
+
+
+def test_the_default_precision_keeps_sams_masks(table):
+    image, cues = picture(table, 448), [Cue([(219, 258)]), Cue(box=(166, 175, 280, 306))]
+    exact, found = (Sam(SAM2, device).look(image).masks(cues) for device in (EXACT, "cpu"))
+    good = np.argsort(exact.quality)[-3:]
+    assert np.mean([iou(exact.logits[i] > 0, found.logits[i] > 0) for i in good]) > 0.97
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""Seeded miniatures of the paper's models: the real classes and file layout, with untrained weights."""
+"""Seeded miniatures of the models: the real classes and file layout, with untrained weights."""
 
 from string import ascii_lowercase
 
+import tokenizers
 import torch
 import transformers as hf
 
@@ -64,6 +65,50 @@ def tiny_clip(folder):
     )
     torch.manual_seed(0)
     return _save(folder, hf.CLIPModel(config), processor)
+
+
+def tiny_sam(folder):
+    """Save a SAM 2 whose widths are no multiple of 32, as in its larger sizes, and return its name."""
+    widths = [24, 48, 96, 192]
+    backbone = hf.Sam2HieraDetConfig(
+        hidden_size=24,
+        embed_dim_per_stage=widths,
+        blocks_per_stage=[1, 2, 3, 2],
+        global_attention_blocks=[4],
+        window_size_per_stage=[8, 4, 6, 3],
+    )
+    config = hf.Sam2Config(
+        vision_config=hf.Sam2VisionConfig(backbone_config=backbone, backbone_channel_list=widths[::-1]),
+        mask_decoder_config=hf.Sam2MaskDecoderConfig(mlp_dim=64),
+    )
+    _lively(hf.Sam2Model(config)).save_pretrained(folder)
+    return str(folder)
+
+
+def tiny_siglip(folder):
+    """Save a SigLIP and return its name."""
+    vocab = {token: index for index, token in enumerate(["?", "</s>", " ", *ascii_lowercase])}
+    letters = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, [], unk_token="?"))
+    letters.post_processor = tokenizers.processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    layers = LAYERS | {"hidden_size": 48, "intermediate_size": 80, "num_hidden_layers": 2}
+    config = hf.SiglipConfig(
+        text_config={"vocab_size": len(vocab), "max_position_embeddings": 16} | layers,
+        vision_config={"image_size": 30, "patch_size": 7} | layers,
+    )
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=letters, pad_token="</s>")
+    return _save(folder, _lively(hf.SiglipModel(config)), tokenizer)
+
+
+@torch.no_grad()
+def _lively(model):
+    """Weights that all matter: fresh ones have no biases, and attend to everything alike."""
+    torch.manual_seed(0)
+    for name, values in model.state_dict().items():
+        if values.ndim > 1:
+            values.normal_(0, values[0].numel() ** -0.5 if name.endswith("weight") else 0.5)
+        else:
+            values.normal_(float(name.endswith("weight")), 0.2)
+    return model
 
 
 def _save(folder, model, processor):

@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from b3seg import spinning
+
+spinning.shorten()  # before NumPy or torch loads
+
 if TYPE_CHECKING:
     from b3seg.api import download_models, estimate_up, evidence, overview, render, split_edges
     from b3seg.camera import Camera

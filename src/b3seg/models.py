@@ -1,10 +1,13 @@
-"""The networks that a run uses, each loaded when it is first needed."""
+"""The networks that a run uses, each loaded when it is first needed, or ahead of that in the background."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from b3seg.errors import InputError
 from b3seg.settings import Settings
@@ -16,10 +19,20 @@ if TYPE_CHECKING:
     from b3seg.vision.sam import Sam
     from b3seg.vision.siglip import Siglip
 
+Network = TypeVar("Network")
+
+_IMPORTING = Lock()  # two threads that import torch or transformers at once may see half-made modules
+
 
 class Models:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self._settings = settings
+        self._sam: _Slot[Sam] = _Slot("sam", "Sam", settings.mask_model, device)
+        self._siglip: _Slot[Siglip] = _Slot("siglip", "Siglip", settings.text_model, device)
+        self._detector: _Slot[GroundingDino] = _Slot(
+            "grounding_dino", "GroundingDino", settings.text_model, device
+        )
+        self._ranker: _Slot[Clip] = _Slot("clip", "Clip", settings.rank_model, device)
 
     @cached_property
     def detects(self) -> bool:
@@ -37,33 +50,70 @@ class Models:
         names = [settings.mask_model, settings.text_model, *([settings.rank_model] if self.detects else [])]
         return [hub.fetch(name) for name in names]
 
+    def start(self, text: bool) -> None:
+        """Begin `load` in the background.
+
+        Bad names are refused, and downloads made, before it returns. Any other fault is raised by the
+        first use of the network.
+        """
+        slots = self._slots(text)
+        # transformers changes torch's global settings while it loads, so its networks go one by one.
+        for group in [slots] if text and self.detects else [[slot] for slot in slots]:
+            if not all(slot.network for slot in group):
+                Thread(target=_attempt, args=[group], name="b3seg-loader").start()
+
     def load(self, text: bool) -> list[object]:
-        if not text:
-            return [self.sam]
-        _ = self.folders  # a bad name is refused before any model takes its seconds to load
-        return [self.detector, self.ranker, self.sam] if self.detects else [self.siglip, self.sam]
+        """The networks for a text prompt, or for any other kind."""
+        self.start(text)
+        return [slot() for slot in self._slots(text)]
 
-    @cached_property
+    @property
     def sam(self) -> Sam:
-        hub.fetch(self._settings.mask_model)  # a bad name is refused before torch is imported
-        from b3seg.vision.sam import Sam
+        return self._sam()
 
-        return Sam(self._settings.mask_model)
-
-    @cached_property
+    @property
     def siglip(self) -> Siglip:
-        from b3seg.vision.siglip import Siglip
+        return self._siglip()
 
-        return Siglip(self._settings.text_model)
-
-    @cached_property
+    @property
     def detector(self) -> GroundingDino:
-        from b3seg.vision.grounding_dino import GroundingDino
+        return self._detector()
 
-        return GroundingDino(self._settings.text_model)
-
-    @cached_property
+    @property
     def ranker(self) -> Clip:
-        from b3seg.vision.clip import Clip
+        return self._ranker()
 
-        return Clip(self._settings.rank_model)
+    def _slots(self, text: bool) -> list[_Slot[Any]]:
+        if not text:
+            self._sam.fetch()
+            return [self._sam]
+        _ = self.folders
+        return [self._detector, self._ranker, self._sam] if self.detects else [self._siglip, self._sam]
+
+
+class _Slot(Generic[Network]):
+    """Loads one network once, whichever threads ask for it."""
+
+    def __init__(self, module: str, kind: str, name: str, device: str) -> None:
+        self._module, self._kind, self._name, self._device = module, kind, name, device
+        self._lock = Lock()
+        self.network: Network | None = None
+
+    def fetch(self) -> None:
+        if self.network is None:
+            hub.fetch(self._name)
+
+    def __call__(self) -> Network:
+        with self._lock:
+            if self.network is None:
+                self.fetch()  # a bad name is refused before torch is imported
+                with _IMPORTING:
+                    module = import_module(f"b3seg.vision.{self._module}")
+                self.network = getattr(module, self._kind)(self._name, self._device)
+            return self.network
+
+
+def _attempt(slots: list[_Slot[Any]]) -> None:
+    with suppress(Exception):
+        for slot in slots:
+            slot()

@@ -12,8 +12,8 @@ from b3seg.vision.hub import load_model, load_processor
 
 
 class Clip:
-    def __init__(self, name: str) -> None:
-        self.model = load_model(CLIPModel, name)
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self.model = load_model(CLIPModel, name).to(device)
         self.processor = load_processor(CLIPProcessor, name)
 
     @torch.inference_mode()
@@ -28,4 +28,4 @@ class Clip:
             max_length=self.model.config.text_config.max_position_embeddings,
             return_tensors="pt",
         )
-        return self.model(**inputs).logits_per_text[0].numpy()
+        return self.model(**inputs.to(self.model.device)).logits_per_text[0].cpu().numpy()

@@ -14,8 +14,8 @@ MAX_BOXES = 8
 
 
 class GroundingDino:
-    def __init__(self, name: str) -> None:
-        self.model = load_model(GroundingDinoForObjectDetection, name)
+    def __init__(self, name: str, device: str = "cpu") -> None:
+        self.model = load_model(GroundingDinoForObjectDetection, name).to(device)
         self.processor = load_processor(GroundingDinoProcessor, name)
 
     @torch.inference_mode()
@@ -23,9 +23,10 @@ class GroundingDino:
         """Boxes [B, 4] as x0, y0, x1, y1 in the pixels of `image` [H, W, 3], best first. B may be 0."""
         height, width = image.shape[:2]
         pixels = self.processor.image_processor(Image.fromarray(image), return_tensors="pt")
-        output = self.model(**pixels, input_ids=self._tokens(text))
-        scores = output.logits[0].amax(dim=1).sigmoid()  # a query scores as its best token
-        boxes = box_convert(output.pred_boxes[0], "cxcywh", "xyxy") * torch.tensor([width, height] * 2)
+        device = self.model.device
+        output = self.model(**pixels.to(device), input_ids=self._tokens(text).to(device))
+        scores = output.logits[0].amax(dim=1).sigmoid().cpu()  # a query scores as its best token
+        boxes = box_convert(output.pred_boxes[0].cpu(), "cxcywh", "xyxy") * torch.tensor([width, height] * 2)
         boxes = clip_boxes_to_image(boxes, (height, width))
         passed = (scores > MIN_SCORE) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(dim=1)
         boxes, scores = boxes[passed], scores[passed]

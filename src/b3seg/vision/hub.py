@@ -35,7 +35,7 @@ def fetch(name: str) -> Path:
 
 def model_type(name: str) -> str:
     """The architecture that the model's config.json names, such as "siglip" or "grounding-dino"."""
-    return str(_read_json(fetch(name) / "config.json").get("model_type", "unknown"))
+    return str(read_json(fetch(name) / "config.json").get("model_type", "unknown"))
 
 
 def load_model(model_class: Any, name: str, **kwargs: Any) -> Any:
@@ -45,10 +45,8 @@ def load_model(model_class: Any, name: str, **kwargs: Any) -> Any:
         model_class, name, output_loading_info=True, ignore_mismatched_sizes=True, **options
     )
     if unfilled := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
-        raise InputError(
-            f"The model '{name}' does not fit {model_class.__name__}: {len(unfilled)} weights, such as "
-            f"{unfilled[0]}, are missing or of another shape. Use a complete model of that kind."
-        )
+        reason = f"{len(unfilled)} weights, such as {unfilled[0]}, are missing or of another shape"
+        raise misfit(name, model_class.__name__, reason)
     return model.eval()
 
 
@@ -57,16 +55,36 @@ def load_processor(processor_class: Any, name: str, **kwargs: Any) -> Any:
     return _from_pretrained(processor_class, name, **kwargs)
 
 
-def _from_pretrained(loader: Any, name: str, **kwargs: Any) -> Any:
-    folder = fetch(name)
+def weight_files(folder: Path) -> list[Path]:
+    """The files of the first format that is complete: a whole file, or the shards of an index."""
+    for file in _WEIGHTS:
+        index = folder / f"{file}.index.json"
+        parts = set(read_json(index).get("weight_map", {}).values()) if index.is_file() else {file}
+        if all((folder / part).is_file() for part in parts):
+            return [folder / part for part in sorted(parts)]
+    return []
+
+
+def misfit(name: str, kind: str, reason: str) -> InputError:
+    return InputError(f"The model '{name}' does not fit {kind}: {reason}. Use a complete model of that kind.")
+
+
+@contextmanager
+def explained(name: str, kind: str) -> Iterator[None]:
+    """Turn a failure to parse a model's files into a plain message."""
     try:
-        with _quiet():
-            return loader.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **kwargs)
+        yield
     except Exception as error:  # each parser has its own errors, and tokenizers raises a bare Exception
         raise InputError(
-            f"Cannot load '{name}' as {loader.__name__} ({_reason(error)}). Check that it is that kind of "
-            f"model. If its files are damaged, {_repair(folder)}."
+            f"Cannot load '{name}' as {kind} ({_reason(error)}). Check that it is that kind of "
+            f"model. If its files are damaged, {_repair(fetch(name))}."
         ) from error
+
+
+def _from_pretrained(loader: Any, name: str, **kwargs: Any) -> Any:
+    folder = fetch(name)
+    with explained(name, loader.__name__), _quiet():
+        return loader.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **kwargs)
 
 
 @contextmanager
@@ -146,25 +164,19 @@ def _missing(folder: Path) -> str | None:
     """What a model's folder lacks, in words."""
     if not (folder / "config.json").is_file():
         return "config.json"
-    if not any(_has_weights(folder, file) for file in _WEIGHTS):
+    if not weight_files(folder):
         return f"complete weights ({' or '.join(_WEIGHTS)})"
     # Without its files, transformers silently builds a tokenizer that knows no words.
-    if "text_config" in _read_json(folder / "config.json") and not _has_any(folder, _VOCABULARIES):
+    if "text_config" in read_json(folder / "config.json") and not _has_any(folder, _VOCABULARIES):
         return "tokenizer"
     return None
-
-
-def _has_weights(folder: Path, file: str) -> bool:
-    index = folder / f"{file}.index.json"
-    parts = _read_json(index).get("weight_map", {}).values() if index.is_file() else [file]
-    return all((folder / part).is_file() for part in parts)
 
 
 def _has_any(folder: Path, files: tuple[str, ...]) -> bool:
     return any((folder / file).is_file() for file in files)
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:

@@ -6,38 +6,34 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch.nn import functional
-from transformers import AutoTokenizer, SiglipModel
+from torch import Tensor
 
 from b3seg.arrays import Bytes, Floats
-from b3seg.vision import hub
-from b3seg.vision.tensors import fast_dtype, normalised, speed_up
-
-_MEAN = _STD = (0.5, 0.5, 0.5)
+from b3seg.vision.checkpoint import Checkpoint
+from b3seg.vision.layers import Engine, to_numpy
+from b3seg.vision.siglip_towers import PictureTower, TextTower
+from b3seg.vision.tokenizer import load_tokenizer
 
 
 class Siglip:
-    def __init__(self, name: str, dtype: torch.dtype | None = None) -> None:
-        self.model = hub.load_model(SiglipModel, name)
-        self.tokenizer = hub.load_processor(AutoTokenizer, name)
-        self.dtype = dtype or fast_dtype()
-        vision = self.model.vision_model
-        # The text tower is left as mapped from its file: casting would read its whole word table.
-        speed_up(self.model.text_model.encoder, repack=False)
-        speed_up(vision.encoder.to(self.dtype))
+    def __init__(self, name: str, device: str | Engine = "cpu") -> None:
+        self.engine = Engine.of(device)
+        # A mapping per tower, so that one's pages are let go before the other's are read.
+        self._text = TextTower(Checkpoint.open(name, "SigLIP"), self.engine)
+        model = Checkpoint.open(name, "SigLIP")
+        self.pictures = PictureTower(model, self.engine)
+        self._tokenizer = load_tokenizer(name, self._text.length)
         self._lists: dict[tuple[str, ...], Floats] = {}
-        self.patch: int = vision.config.patch_size
-        self.size: int = vision.config.image_size
-        self.scale = float(self.model.logit_scale.detach().exp())
-        self.bias = float(self.model.logit_bias.detach())
+        self.patch: int = self.pictures.patch
+        self.size: int = self.pictures.size
+        self.scale = float(model.tensor("logit_scale", 1).exp())
+        self.bias = float(model.tensor("logit_bias", 1))
 
     @torch.inference_mode()
     def words(self, texts: Sequence[str]) -> Floats:
         """Unit vectors [T, D]."""
-        length = self.model.text_model.config.max_position_embeddings
         lowered = [text.lower() for text in texts]  # as in training
-        ids = self.tokenizer(lowered, padding="max_length", max_length=length, truncation=True)["input_ids"]
-        return functional.normalize(self.model.text_model(torch.tensor(ids)).pooler_output).numpy()
+        return to_numpy(self._text(self._tokenizer(lowered)))
 
     def photos_of(self, names: tuple[str, ...]) -> Floats:
         """`words` for a fixed list of things, worked out once."""
@@ -48,20 +44,10 @@ class Siglip:
     @torch.inference_mode()
     def look(self, images: Sequence[Bytes]) -> list["Patches"]:
         """Encode pictures of one size, a multiple of `patch`."""
-        vision = self.model.vision_model
-        tokens = vision.embeddings(normalised(images, _MEAN, _STD), interpolate_pos_encoding=True)
-        tokens = vision.encoder(inputs_embeds=tokens.to(self.dtype)).last_hidden_state
-        tokens = vision.post_layernorm(tokens.float())
-        attention = vision.head.attention
-        weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
-        probe = functional.linear(vision.head.probe[0, 0], weights[0], biases[0]).view(
-            attention.num_heads, -1
-        )
-        # With a single query, the key projection folds into one vector per head.
-        keys = torch.einsum("hd,hdc->hc", probe, weights[1].unflatten(0, probe.shape)) / probe.shape[1] ** 0.5
-        values = functional.linear(tokens, weights[2], biases[2])
-        shape = images[0].shape[0] // self.patch, images[0].shape[1] // self.patch
-        return [Patches(self, shape, *pair) for pair in zip(tokens @ keys.T, values, strict=True)]
+        return [
+            Patches(self, (len(values), values.shape[1]), attention.flatten(0, 1), values.flatten(0, 1))
+            for attention, values in zip(*self.pictures(images), strict=True)
+        ]
 
     def embed(self, images: Sequence[Bytes]) -> Floats:
         """Unit vectors [B, D] of whole pictures."""
@@ -77,8 +63,8 @@ class Patches:
 
     siglip: Siglip
     shape: tuple[int, int]
-    attention: torch.Tensor  # [P, heads], before the softmax
-    values: torch.Tensor  # [P, D]
+    attention: Tensor  # [P, heads], before the softmax
+    values: Tensor  # [P, D]
 
     @cached_property
     def each(self) -> Floats:
@@ -88,17 +74,15 @@ class Patches:
     @cached_property
     def whole(self) -> Floats:
         """The picture's own unit vector [D]."""
-        return self.regions(torch.ones(1, *self.shape).numpy())[0]
+        return self.regions(np.ones((1, *self.shape), np.float32))[0]
 
     def regions(self, cover: Floats) -> Floats:
         """Unit vectors [R, D] for regions, given the share [R, h, w] of each patch that they cover."""
-        bias = torch.tensor(cover, dtype=torch.float32).flatten(1).clamp(min=1e-12).log()
-        shares = (self.attention + bias[..., None]).softmax(dim=1)
-        heads = self.values.unflatten(1, (self.attention.shape[1], -1))
-        return self._embed(torch.einsum("rph,phd->rhd", shares, heads).flatten(1))
+        bias = self.values.new_tensor(cover).flatten(1).clamp(min=1e-12).log()
+        shares = (self.attention.T[:, None] + bias).softmax(dim=2)
+        heads = self.values.unflatten(1, (len(shares), -1)).transpose(0, 1)
+        return self._embed((shares @ heads).transpose(0, 1).flatten(1))
 
     @torch.inference_mode()
-    def _embed(self, pooled: torch.Tensor) -> Floats:
-        head = self.siglip.model.vision_model.head
-        pooled = head.attention.out_proj(pooled)
-        return functional.normalize(pooled + head.mlp(head.layernorm(pooled))).numpy()
+    def _embed(self, pooled: Tensor) -> Floats:
+        return to_numpy(self.siglip.pictures.finish(pooled))
