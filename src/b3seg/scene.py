@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from b3seg import formats
-from b3seg.arrays import Floats, Ints
+from b3seg.arrays import Bools, Floats, Ints
 from b3seg.errors import InputError
+from b3seg.formats import blocks
 from b3seg.formats.contents import Contents
 from b3seg.formats.files import scene_file
 from b3seg.formats.inria_ply import reserved
@@ -134,6 +135,10 @@ class Scene(Splats):
     @cached_property
     def sh_rest(self) -> Floats:
         return self._rows.array("sh_rest")
+
+    @cached_property
+    def drawable(self) -> Bools:
+        return blocks.drawable(self, np.arange(len(self)))
 
     def __len__(self) -> int:
         return len(self._rows)

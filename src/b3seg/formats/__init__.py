@@ -141,8 +141,8 @@ def losses(rows: Rows, target: Target) -> str | None:
 
 def _writable(rows: Rows, target: Target) -> tuple[Splats, Ints]:
     splats, index = rows.resolved()
-    if not target.keeps_undrawable and not splats.drawable.all():
-        index = index[blocks.pick(splats.drawable, index)]
+    if not target.keeps_undrawable:
+        index = index[blocks.drawable(splats, index)]
     if splats.sh_degree > target.sh_degree:
         splats = replace(splats, sh_rest=splats.sh_rest[:, :, : (target.sh_degree + 1) ** 2 - 1])
     return splats, index

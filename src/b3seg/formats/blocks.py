@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from b3seg.arrays import Floats, Ints
+from b3seg.arrays import Bools, Floats, Ints
 from b3seg.splats import ARRAYS, Splats
 
 Job = TypeVar("Job")
@@ -65,6 +65,19 @@ def pick(array: NDArray[Any], rows: Ints) -> NDArray[Any]:
 def part(splats: Splats, rows: Ints) -> Splats:
     arrays: dict[str, Any] = {name: pick(getattr(splats, name), rows) for name in ARRAYS}
     return replace(splats, **arrays)
+
+
+def drawable(splats: Splats, rows: Ints) -> Bools:
+    """`splats.drawable[rows]`, but quicker."""
+    plain = without_sh(splats)
+    return np.concatenate(
+        [np.empty(0, bool), *each(lambda span: part(plain, rows[span]).drawable, len(rows))]
+    )
+
+
+def without_sh(splats: Splats) -> Splats:
+    arrays = {name: getattr(splats, name) for name in ARRAYS[:-1]}
+    return Splats(**arrays, sh_rest=np.empty((len(splats), 3, 0), np.float32))
 
 
 def copy(target: NDArray[Any], source: NDArray[Any]) -> None:

@@ -40,7 +40,7 @@ def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -
         return lambda span: np.ascontiguousarray(convert(blocks.pick(array, rows[span])), "<f4")
 
     def colours(span: slice) -> NDArray[Any]:
-        return units.rgba(blocks.part(replace(splats, sh_rest=splats.sh_rest[:, :, :0]), rows[span]))
+        return units.rgba(blocks.part(blocks.without_sh(splats), rows[span]))
 
     count, coefficients = len(rows), splats.sh_rest.shape[2]
     positions = column(splats.means, _turned)
