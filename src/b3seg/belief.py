@@ -15,6 +15,7 @@ from b3seg.raster.constants import DILATION
 
 SURROUNDINGS = 16  # those of a mask reach this fraction of the picture past it
 INSISTENCE = 200  # the weight of a user's no: only one view hears it, and it must outvote the rest
+HOPE = 0.5
 RIM = 3  # pixels outside a mask within which its edge may simply be off
 
 
@@ -91,6 +92,11 @@ class Belief:
             self.evidence[shot.raster.rows, 1] += INSISTENCE * shot.frame.evidence(sure)[:, 0]
         return entropy
 
+    def reopen(self, part: Rasteriser, hoped: Bools, outside: bool = False) -> None:
+        """Forget what the views said of some splats. The `hoped` ones lean just enough to be looked at."""
+        self.evidence[part.rows] = self.rim[part.rows] = self.holes[part.rows] = 0
+        self.evidence[part.rows, int(outside)] = HOPE * (1 + outside) * hoped * self._doubt(part)
+
     @property
     def used_cameras(self) -> list[Camera]:
         return [camera for camera, weight in zip(self.cameras, self.weights, strict=True) if weight]
@@ -124,6 +130,9 @@ class Belief:
         evidence = self.evidence.take(part.rows, axis=0)
         # The far side shows only along the outline, where a mask is often a pixel short.
         evidence[:, 1] = (evidence[:, 1] - 0.9 * self.rim[part.rows]).clip(0)
-        seen = part.means[:: max(1, len(part) // 1000)]
-        doubt = 0.02 / len(self.used_cameras) * self.in_full_view(part, np.median(seen, axis=0))
-        return evidence / (evidence[:, 0] + evidence[:, 1] + doubt)[:, None]
+        return evidence / (evidence[:, 0] + evidence[:, 1] + self._doubt(part))[:, None]
+
+    def _doubt(self, part: Rasteriser) -> Floats:
+        """[N]: the evidence at which a splat counts as half seen."""
+        some = part.means[:: max(1, len(part) // 1000)]
+        return 0.02 / len(self.used_cameras) * self.in_full_view(part, np.median(some, axis=0))

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Reading, Shot
 from b3seg.camera import Camera
+from b3seg.doubt import reopen_parts
 from b3seg.errors import NotFound
 from b3seg.finish.labels import finished
 from b3seg.masks import shapes
@@ -36,6 +37,7 @@ from b3seg.vision.cue import Box, Point
 
 Reader = Callable[[Shot, Belief], Reading]
 
+SECOND_THOUGHTS = 3  # views, after which parts that the masks left out get another chance
 SURE_VIEWS = 2  # in a row, before a run stops early
 
 
@@ -153,6 +155,8 @@ class Segmenter:
                 reading = waiting.pop(0)
             else:
                 with clock.stage("choose views"):
+                    if first.whole and len(views) == SECOND_THOUGHTS:
+                        reopen_parts(belief, surface)
                     shot = planner.next_shot(belief)
                 if shot is None:
                     break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -55,6 +56,20 @@ class Nodes:
     def mean(self, values: Floats) -> Floats:
         return self.pooling @ values
 
+    @cached_property
+    def neighbours(self) -> tuple[Ints, Floats, Floats]:
+        """[M, K] each: the nodes most alike in place, size and colour; how far off; the usual gap there."""
+        traits = np.column_stack([self.points, SIZE_STEP * self.log_sizes, COLOUR_STEP * self.colours])
+        tree = KDTree(traits, balanced_tree=False)
+        gaps, others = map(np.asarray, tree.query(traits, NEIGHBOURS + 1, eps=0.5, workers=WORKERS))
+        spacing = np.maximum(gaps[:, 3], CELL)
+        return others[:, 1:], gaps[:, 1:], np.sqrt(spacing[:, None] * spacing[others[:, 1:]])
+
+    def graph(self, values: Floats) -> sparse.csr_array:
+        """[M, M] from a value for each of the `neighbours`."""
+        others, count = self.neighbours[0], len(self.points)
+        return sparse.csr_array((values.ravel(), others.ravel(), np.arange(count + 1) * NEIGHBOURS), (count,) * 2)
+
 
 def verdict(seen: Floats) -> tuple[Floats, Floats]:
     """From evidence [M, 2] in shares of a full view: the lean from -1 to 1, and how far it is believed."""
@@ -65,15 +80,10 @@ def verdict(seen: Floats) -> tuple[Floats, Floats]:
 def spread(nodes: Nodes, seen: Floats, up: Floats) -> Floats:
     """Each node's lean, held to its own evidence as far as that goes, and otherwise to its neighbours'."""
     lean, sure = verdict(seen)
-    count, k = len(lean), NEIGHBOURS
-    if count <= k:
+    if len(lean) <= NEIGHBOURS:
         return lean
-    traits = np.column_stack([nodes.points, SIZE_STEP * nodes.log_sizes, COLOUR_STEP * nodes.colours])
-    gaps, others = KDTree(traits, balanced_tree=False).query(traits, k + 1, eps=0.5, workers=WORKERS)
-    gaps, others = np.asarray(gaps)[:, 1:], np.asarray(others)[:, 1:]
-    spacing = np.maximum(gaps[:, 2], CELL)
-    links = SMOOTHING / k * np.exp(-(gaps**2) / (2 * spacing[:, None] * spacing[others]))
-    graph = sparse.csr_array((links.ravel(), others.ravel(), np.arange(count + 1) * k), (count, count))
+    _, gaps, spacing = nodes.neighbours
+    graph = nodes.graph(SMOOTHING / NEIGHBOURS * np.exp(-0.5 * (gaps / spacing) ** 2))
     graph = (graph + graph.T) / 2
     pull = GROUND * _like_ground(nodes, lean, up) + 1e-4  # what nothing reaches stays in the scene
     diagonal = graph.sum(axis=1) + sure + pull

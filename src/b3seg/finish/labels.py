@@ -46,10 +46,11 @@ def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = Fa
     seen = np.column_stack([inside, against]) / belief.in_full_view(part, scale.centre)[:, None]
 
     nodes = Nodes.of(part, scale)
-    leans = spread(nodes, nodes.mean(seen), up)
+    pooled = nodes.mean(seen)
+    leans = spread(nodes, pooled, up)
     if not (surface or exact):
         enclosed = nodes.mean(belief.holes[part.rows] / (outside + 1e-9))
-        leans[limbs(nodes, leans > 0, enclosed, up)] = LIMB
+        leans[limbs(nodes, leans > 0, verdict(pooled)[1], enclosed, up)] = LIMB
     lean = np.clip((leans[nodes.of_splat] + 0.5 * verdict(seen)[0]) / 1.5, -1, 1)
     lean[_strays(part, lean > 0, inside, region)] *= -1
     result[part.rows] = 0.5 + 0.5 * lean

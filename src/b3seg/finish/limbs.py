@@ -1,49 +1,70 @@
 """Parts that the masks dropped and that would be left hanging in the air: a beak, a leaf, a wing."""
 
+import heapq
+
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import unit
-from b3seg.finish.graph import CELL, REGION, Nodes
-from b3seg.threads import WORKERS
+from b3seg.finish.graph import CELL, NEIGHBOURS, REGION, Nodes
+from b3seg.threads import kernel
 
-TOUCH = 2 * CELL
-NEIGHBOURS = 6
+FIRMER = 1.25
 
 
-def limbs(nodes: Nodes, chosen: Bools, enclosed: Floats, up: Floats) -> Ints:
-    """The nodes of the left-over pieces that hang on the chosen ones alone.
+def limbs(nodes: Nodes, chosen: Bools, sure: Floats, enclosed: Floats, up: Floats) -> Ints:
+    """The left-over nodes that hang on the chosen ones much more firmly than on the surroundings.
 
     Args:
-        enclosed: [M], the share of each node's evidence against that came from holes in the masks.
+        sure: [M], how far each node's own evidence is believed.
+        enclosed: [M], the share of its evidence against that came from holes in the masks.
     """
-    left = np.flatnonzero(~chosen)
-    if not chosen.any() or len(left) <= NEIGHBOURS:
-        return left[:0]
-    points, sizes, body = nodes.points[left], np.exp(nodes.log_sizes[left]), nodes.points[chosen]
-    gaps, others = map(np.asarray, KDTree(points).query(points, NEIGHBOURS + 1, workers=WORKERS))
-    linked = gaps < np.maximum(TOUCH, 2 * np.minimum(sizes[:, None], sizes[others]))
-    links = sparse.coo_array((linked[linked], (linked.nonzero()[0], others[linked])), (len(left), len(left)))
-    _, pieces = connected_components(links, directed=False)
+    if not chosen.any() or len(chosen) <= NEIGHBOURS:
+        return np.arange(0)
+    _, gaps, spacing = nodes.neighbours
+    # Mostly relative to the spacing, for a floor of large sparse splats is no less of one piece.
+    graph = nodes.graph(gaps / CELL / (spacing / CELL) ** 0.75 + 1e-6)
+    graph = graph.maximum(graph.T).tocsr()
+    outer = (np.linalg.norm(nodes.points, axis=1) > 0.92 * REGION) & ~chosen
+    links = graph.indptr, graph.indices, graph.data
+    to_outer, _ = widest_gaps(*links, outer, chosen)
+    to_object, roots = widest_gaps(*links, chosen, outer)
+    hanging = np.flatnonzero(~chosen & (to_outer > FIRMER * np.maximum(to_object, 0.8)))
+    if not len(hanging):
+        return hanging
+    _, pieces = connected_components(graph[hanging][:, hanging], directed=False)
     counts = np.bincount(pieces)
 
-    def mean(values: Floats | Bools) -> Floats:
+    def mean(values: Floats) -> Floats:
         return np.bincount(pieces, values) / counts
 
-    reach, nearest = KDTree(body).query(points, distance_upper_bound=TOUCH, workers=WORKERS)
-    touching = np.isfinite(reach)
-    rise = unit(points - body[nearest % len(body)]) @ up
+    rise = unit(nodes.points[hanging] - nodes.points[roots[hanging]]) @ up
+    sizes = np.exp(nodes.log_sizes)
+    # A thing that stands on the object, or lies in the middle of it, is an object of its own.
+    own = (mean(rise) > 0.55) | (mean(enclosed[hanging]) > 0.4)
     limb = (
-        (mean(touching) > 0.02)
-        & (mean(np.linalg.norm(points, axis=1) > 0.95 * REGION) == 0)  # not part of the surroundings
-        & (counts >= 4)
-        & (counts < 0.4 * len(body))
-        & (mean(sizes) < 1.5 * np.exp(nodes.log_sizes[chosen].mean()))
-        # A thing that stands on the object, or lies in the middle of it, is an object of its own.
-        & (mean(touching * rise) < 0.55 * mean(touching))
-        & (mean(enclosed[left]) < 0.4)
+        (counts < 0.4 * chosen.sum())
+        & (mean(sizes[hanging]) < 1.5 * sizes[chosen].mean())
+        & ~(own & (mean(sure[hanging]) > 0.5))
     )
-    return left[limb[pieces]]
+    return hanging[limb[pieces]]
+
+
+@kernel
+def widest_gaps(starts: Ints, others: Ints, gaps: Floats, seeds: Bools, walls: Bools) -> tuple[Floats, Ints]:
+    """For each node of a CSR graph: the widest gap on its best way to a seed, and that seed.
+
+    No way leads through a wall. The gap is infinite where there is none.
+    """
+    widest, roots = np.where(seeds, 0.0, np.inf), np.arange(len(seeds))
+    waiting = [(0.0, node) for node in np.flatnonzero(seeds)]
+    while waiting:
+        gap, node = heapq.heappop(waiting)
+        if gap == widest[node]:
+            for link in range(starts[node], starts[node + 1]):
+                other, further = np.int64(others[link]), max(gap, gaps[link])
+                if further < widest[other] and not walls[other]:
+                    widest[other], roots[other] = further, roots[node]
+                    heapq.heappush(waiting, (further, other))
+    return widest, roots

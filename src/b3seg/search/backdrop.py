@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import ndimage
 
 from b3seg.arrays import Bools
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief
-from b3seg.masks.proposals import KINDRED
+from b3seg.masks.proposals import KINDRED, outline
 from b3seg.search.look import Look
 from b3seg.search.words import Words
 from b3seg.vision.cue import STRIDE, Cue, Masks
@@ -19,13 +20,16 @@ if TYPE_CHECKING:
     from b3seg.vision.siglip import Siglip
 
 ALLOWANCE = 4.5  # logits: a surface is never a picture's subject, so the text model is cool towards it
+MOST_THINGS = 12
 LEAST_AREA = 0.12  # of all that the picture shows
 
 
-def backdrop(relief: Relief, words: Words, sam: Sam, siglip: Siglip) -> Look | None:
+def backdrop(relief: Relief, silhouettes: Bools, words: Words, sam: Sam, siglip: Siglip) -> Look | None:
     """The large surfaces of a wide view, ranked by the words."""
     seen = sam.look(relief.image)
-    surfaces = [_redrawn(seen, faces) for faces in _surfaces(seen, relief.alpha > 0.5)]
+    surfaces = [
+        _cleared(seen, _redrawn(seen, faces), silhouettes) for faces in _surfaces(seen, relief.alpha > 0.5)
+    ]
     if not surfaces:
         return None
     masks = Masks.join(surfaces)
@@ -70,3 +74,19 @@ def _redrawn(seen: SamImage, faces: Bools) -> Masks:
     logits = np.where(faces, np.float32(2), np.float32(-2))[None]
     agrees = shapes.overlaps(one.logits > 0, faces[None])[0, 0] > 0.6
     return Masks(np.maximum(one.logits, logits) if agrees else logits, one.quality)
+
+
+def _cleared(seen: SamImage, surface: Masks, silhouettes: Bools) -> Masks:
+    """A surface without the things on it. Its mask has holes for those, but often only for a part of each."""
+    face = surface.logits[0] > 0
+    holes = shapes.pieces(ndimage.binary_fill_holes(face) & ~face, 0.01)[:MOST_THINGS]
+    found = [seen.masks([Cue(shapes.inner_points(hole, 2, STRIDE)) for hole in holes])] if holes else []
+    if len(silhouettes):
+        found.append(seen.masks([outline(shape) for shape in silhouettes[:MOST_THINGS]], single=True))
+    if not found:
+        return surface
+    things = Masks.join(found)
+    small = things.logits > 0
+    foreign = seen.looks(small) @ seen.looks(face[None])[0] < KINDRED
+    lying = things.logits[foreign & (things.finish > 0.75) & (small.sum(axis=(1, 2)) < 0.25 * face.sum())]
+    return Masks(np.minimum(surface.logits, -lying.max(axis=0, initial=-99)), surface.quality)

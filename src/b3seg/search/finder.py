@@ -37,10 +37,9 @@ LOOKS_PER_ROUND = 3
 
 
 def find(
-    text: str, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip
+    words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip
 ) -> tuple[list[Look], float]:
     """Looks at the best match from a few sides, and the logit that it is what the words name."""
-    words = Words(text, siglip)
     leads = _Leads(words, WordLooker(words, survey, sam, siglip).look, survey)
     match = None
     for snapshots in survey.rounds(camera, siglip):
@@ -56,7 +55,7 @@ def find(
         rival = FOUND if match else max(leads.presence - 1, FOUND)
         for view in filter(None, (camera, survey.overview)):
             wide = Relief.of(Shot(survey.layout.raster, view.resized(SIZE, SIZE)))
-            surface = backdrop(wide, words, sam, siglip)
+            surface = backdrop(wide, wide.silhouettes(survey.layout.things), words, sam, siglip)
             if surface and surface.presence > rival:
                 return [surface], surface.presence
     for _ in range(2):
@@ -64,7 +63,7 @@ def find(
             match = leads.verified()
     if match:
         return match
-    raise NotFound(not_found_message(text), leads.closest())
+    raise NotFound(not_found_message(words.text), leads.closest())
 
 
 def confidence(presence: float) -> float:

@@ -22,6 +22,7 @@ from b3seg.search.clicks import ClickLooker
 from b3seg.search.look import Look
 from b3seg.search.survey import Survey
 from b3seg.search.weigh import second_looks, verdict, widened
+from b3seg.search.words import Words
 from b3seg.vision.cue import SIZE, Cue, Masks
 
 if TYPE_CHECKING:
@@ -37,12 +38,14 @@ class Opening:
     readings: list[Reading]
     confidence: float  # that this is what was asked for, 0..1
     rivals: tuple[list[Reading], ...] = ()  # smaller and larger readings, smallest first
+    whole: bool = False  # a whole object is meant, and nothing says where it ends
 
 
 def from_words(text: str, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip) -> Opening:
-    looks, presence = finder.find(text, camera, survey, sam, siglip)
+    words = Words(text, siglip)
+    looks, presence = finder.find(words, camera, survey, sam, siglip)
     readings, rivals = verdict(looks, looks)
-    return Opening(readings, finder.confidence(presence), rivals)
+    return Opening(readings, finder.confidence(presence), rivals, whole=not words.part)
 
 
 def from_detector(
@@ -114,7 +117,7 @@ def _from_clicks(cue: Cue, camera: Camera, survey: Survey, sam: Sam) -> Opening:
         first = widened(first, looker, layout, camera, up)
     looks = second_looks(first, looker, layout, up)
     readings, rivals = verdict(looks, looks if single else [first], clicked=True)
-    return Opening(readings, readings[0].trust * float(obeyed), rivals)
+    return Opening(readings, readings[0].trust * float(obeyed), rivals, whole=not cue.off)
 
 
 def _from_box(cue: Cue, camera: Camera, raster: Rasteriser, sam: Sam) -> Opening:

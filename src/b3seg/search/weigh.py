@@ -12,7 +12,7 @@ from b3seg.geometry import Ball
 from b3seg.masks import shapes
 from b3seg.search.layout import Layout
 from b3seg.search.look import Look
-from b3seg.views.vantage import DISTANCE, STAGE, Place, facing, ring, turned_to
+from b3seg.views.vantage import DISTANCE, STAGE, Place, facing, ring, turned_to, unveiling
 from b3seg.vision.cue import SIZE
 
 Looker = Callable[[Shot, Look | None], Look | None]
@@ -27,7 +27,7 @@ SAME = 0.85  # IoU in 3D
 
 def shot_of(layout: Layout, ball: Ball, source: Camera, up: Floats) -> Shot:
     stage = layout.raster.around(ball.centre, STAGE * ball.radius)
-    return Shot(stage, turned_to(ball, source, up, SIZE))
+    return Shot(stage, turned_to(ball, source, up, SIZE), setback=unveiling(stage, ball.radius / MARGIN))
 
 
 def widened(
@@ -73,7 +73,7 @@ def second_looks(first: Look, looker: Looker, layout: Layout, up: Floats) -> lis
         camera = facing(frame, seen_from[-1], up, SIZE)
         camera = replace(camera, near=DISTANCE * frame.radius - 1.7 * ball.radius)  # cut away the neighbours
         stage = layout.raster.around(frame.centre, STAGE * frame.radius)
-        if (look := looker(Shot(stage, camera), looks[-1])) is None:
+        if (look := looker(Shot(stage, camera, setback=unveiling(stage, ball.radius)), looks[-1])) is None:
             continue
         looks.append(look)
         if np.add(*differences(first, look))[0, 0] < 1 - SAME and first.margin + look.margin > 1.5:

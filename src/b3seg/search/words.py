@@ -46,7 +46,7 @@ _PARTS = frozenset(
 
 class Words:
     def __init__(self, text: str, siglip: Siglip) -> None:
-        self._siglip = siglip
+        self.text, self._siglip = text, siglip
         subject, *clauses = _CLAUSE.split(text.lower().strip(" ."))
         *before, noun = subject.split() or [text]
         counted = bool(_COUNTS & set(before)) or noun == "pair"

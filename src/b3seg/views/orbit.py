@@ -14,6 +14,7 @@ from b3seg.raster import Rasteriser
 from b3seg.settings import Settings
 from b3seg.views.extent import Extent, extent_of
 from b3seg.views.proxy import PROXY_SIZE, stand_ins
+from b3seg.views.vantage import unveiling
 from b3seg.vision.cue import SIZE
 
 DISTANCE = 3.5  # this and the next two are in radii of the object
@@ -22,6 +23,7 @@ CLEARANCE = 1.25  # anything nearer the camera is cut away
 MARGIN = 1.6
 STEP = math.radians(65)  # further from every good view, too little is known to check a mask
 LOWEST, HIGHEST = math.radians(3), math.radians(75)
+LOW = math.radians(22)  # every third view; most splats show from above, but not where a thing meets the ground
 
 
 class Orbit:
@@ -47,9 +49,10 @@ class Orbit:
         gains = (
             self._gains(belief, extent.ball, proxy, cameras) if self.settings.policy == "eig" else [np.nan]
         )
-        # Splats are sorted by their centres, so a wide one of the table can veil what stands on it.
         inside, outside = belief.verdicts(stage).T
         setback = stage.reach * ((inside > 2 * outside) if self.surface else (outside > 0.5 * inside))
+        if not self.surface:
+            setback = np.maximum(setback, unveiling(stage, extent.ball.radius))
         bounds = None if self.surface else Ball(extent.ball.centre, 1.25 * extent.ball.radius)
         return Shot(stage, cameras[np.argmax(gains)], max(gains), setback, bounds)
 
@@ -66,7 +69,8 @@ class Orbit:
         sides = geometry.random_directions(self.rng, 60 * self.settings.candidates)
         far = (sides @ good.T).max(axis=1) < math.cos(STEP)
         heights = sides @ self.up
-        awkward = (heights < min(math.sin(LOWEST), good[0] @ self.up - 0.1)) | (heights > math.sin(HIGHEST))
+        highest = LOW if len(belief.cameras) % 3 == 1 and not self.surface else HIGHEST
+        awkward = (heights < min(math.sin(LOWEST), good[0] @ self.up - 0.1)) | (heights > math.sin(highest))
         return sides[np.argsort(2 * far + awkward, kind="stable")[: self.settings.candidates]]
 
     def _gains(self, belief: Belief, ball: Ball, proxy: Rasteriser, cameras: list[Camera]) -> list[float]:

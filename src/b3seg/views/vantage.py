@@ -16,6 +16,7 @@ from b3seg.views.proxy import PROXY_SIZE, stand_ins
 DISTANCE = 2.4  # this and the next two are in radii of the place
 CLEARANCE = 1.1  # anything nearer the camera is cut away
 STAGE = 2.5
+WIDE = 0.7
 
 
 def facing(ball: Ball, direction: Floats, up: Floats, size: int, distance: float = DISTANCE) -> Camera:
@@ -32,6 +33,14 @@ def turned_to(ball: Ball, source: Camera, up: Floats, size: int) -> Camera:
     camera = facing(ball, unit(offset), up, size, max(distance, 1.6))
     near = source.near + max(0, 1.6 - distance) * ball.radius
     return replace(camera, near=min(camera.near, near))
+
+
+def unveiling(stage: Rasteriser, radius: float) -> Floats:
+    """A setback for splats too wide to belong to a thing of that radius.
+
+    Splats are sorted by their centres, so a wide one of a table can veil what stands on it.
+    """
+    return np.where(stage.reach > WIDE * radius, stage.reach, np.float32(0))
 
 
 def ring(up: Floats, side: Floats) -> Floats:
