@@ -2,6 +2,7 @@
 
 A reader is `read(source: Source) -> Contents`, and raises `Unreadable`. A writer is
 `write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -> None`, and raises `Unwritable`.
+It is given only rows that can be drawn.
 Both are named here as "module:function" and imported on first use, since some load Numba or Pillow.
 """
 
@@ -33,7 +34,6 @@ class Target:
     keeps_order: bool = True
     keeps_comments: bool = False
     keeps_antialiasing: bool = False
-    keeps_undrawable: bool = False  # if not, the writer is given only rows that can be drawn
     losses: str | None = None  # names `losses(splats, rows) -> list[str]`, for those that depend on values
 
 
@@ -141,8 +141,7 @@ def losses(rows: Rows, target: Target) -> str | None:
 
 def _writable(rows: Rows, target: Target) -> tuple[Splats, Ints]:
     splats, index = rows.resolved()
-    if not target.keeps_undrawable:
-        index = index[blocks.drawable(splats, index)]
+    index = index[blocks.drawable(splats, index)]
     if splats.sh_degree > target.sh_degree:
         splats = replace(splats, sh_rest=splats.sh_rest[:, :, : (target.sh_degree + 1) ** 2 - 1])
     return splats, index
