@@ -15,14 +15,14 @@ import b3seg
 from b3seg.models import Models
 
 
-def seconds(call, repeats):
+def seconds(call, repeats, summary=median):
     call()
     times = []
     for _ in range(repeats):
         start = perf_counter()
         call()
         times.append(perf_counter() - start)
-    return median(times)
+    return summary(times)
 
 
 def calls(sam, siglip):
@@ -46,15 +46,15 @@ def calls(sam, siglip):
 
 
 def operations(call):
-    import torch
     from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
 
-    with sdpa_kernel(SDPBackend.MATH), torch.profiler.profile(with_flops=True) as profile:
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         call()
-    return sum(event.flops for event in profile.key_averages())
+    return counter.get_total_flops()
 
 
-def peak(engine, repeats, size=1024):
+def peak(engine, size=1024):
     """Operations a second."""
     import numpy as np
     import torch
@@ -65,9 +65,9 @@ def peak(engine, repeats, size=1024):
     if engine.int8:
         weights = Weights(np.ones((size, size), np.int8), np.ones(size, np.float32))
         codes = np.ones((size, size), np.uint8)
-        return 2 * size**3 / seconds(lambda: weights.times(codes, 0), repeats)
+        return 2 * size**3 / seconds(lambda: weights.times(codes, 0), 20, min)
     layer, x = Linear(engine, torch.ones(size, size), torch.ones(size)), engine.put(torch.ones(size, size))
-    return 2 * size**3 / seconds(lambda: layer(x)[0, 0].item(), repeats)
+    return 2 * size**3 / seconds(lambda: layer(x)[0, 0].item(), 20, min)
 
 
 def main():
@@ -85,7 +85,7 @@ def main():
 
     from b3seg.vision.layers import Engine
 
-    best = peak(sam.engine, options.repeats)
+    best = peak(sam.engine)
     print(f"{sam.engine}; threads: {torch.get_num_threads()}; peak: {best / 1e9:.0f} Gop/s.\n")
     plain = calls(type(sam)(settings.mask_model, Engine()), type(siglip)(settings.text_model, Engine()))
     print("| Call | ms | Gop | Of the peak |\n|---|--:|--:|--:|")

@@ -58,3 +58,10 @@ def test_products_hold_without_vnni():
     )
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(__file__).parent, check=True)
+
+
+def test_a_variable_turns_it_off(monkeypatch):
+    monkeypatch.setenv("B3SEG_FLOAT32", "1")
+    assert {(engine.dtype, engine.int8) for engine in map(Engine.of, ("cpu", "cuda"))} == {
+        (torch.float32, False)
+    }

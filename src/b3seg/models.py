@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import gc
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from threading import Lock, Thread
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from b3seg.errors import InputError
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 Network = TypeVar("Network")
 
-_IMPORTING = Lock()  # two threads that import torch or transformers at once may see half-made modules
+_IMPORTING = Lock()  # two threads that import one package at once may see half-made modules
 
 
 class Models:
@@ -57,6 +59,8 @@ class Models:
         first use of the network.
         """
         slots = self._slots(text)
+        for shared in ("numba", "b3seg.vision.cue"):  # or the caller might import them at the same moment
+            import_module(shared)
         # transformers changes torch's global settings while it loads, so its networks go one by one.
         for group in [slots] if text and self.detects else [[slot] for slot in slots]:
             if not all(slot.network for slot in group):
@@ -107,10 +111,16 @@ class _Slot(Generic[Network]):
         with self._lock:
             if self.network is None:
                 self.fetch()  # a bad name is refused before torch is imported
-                with _IMPORTING:
-                    module = import_module(f"b3seg.vision.{self._module}")
-                self.network = getattr(module, self._kind)(self._name, self._device)
+                self.network = getattr(_imported(self._module), self._kind)(self._name, self._device)
             return self.network
+
+
+def _imported(module: str) -> ModuleType:
+    with _IMPORTING, ExitStack() as restore:
+        if gc.isenabled():  # it would take a fifth of torch's import, and find nothing
+            restore.callback(gc.enable)
+            gc.disable()
+        return import_module(f"b3seg.vision.{module}")
 
 
 def _attempt(slots: list[_Slot[Any]]) -> None:

@@ -26,7 +26,8 @@ class Checkpoint:
 
     @classmethod
     def open(cls, name: str, kind: str) -> Checkpoint:
-        folder, tensors = hub.fetch(name), {}
+        folder = hub.fetch(name)
+        tensors: dict[str, Tensor] = {}
         with hub.explained(name, kind):
             for path in hub.weight_files(folder):
                 if path.suffix == ".safetensors":

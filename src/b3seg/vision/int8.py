@@ -83,7 +83,7 @@ class Weights:
 
     def times(self, codes: Bytes, zero: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """Inputs must be unsigned: for signed ones oneDNN may pick a kernel thousands of times slower."""
-        plain = None, 1.0, 0, dtype, "none", [], ""
+        plain: tuple[Any, ...] = None, 1.0, 0, dtype, "none", [], ""
         return torch.ops.onednn.qlinear_pointwise(torch.from_numpy(codes), 1.0, zero, *self._operands, *plain)
 
 
@@ -129,7 +129,7 @@ def _turn(_: Any, row: Any, start: Any) -> Any:
 @njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 def _quantised(
     x: Floats, gain: Floats, limit: int, zero: int, eps: float, scales: Floats, bias: Floats, bump: Floats
-) -> tuple[Bytes, Floats, Ints]:
+) -> tuple[Bytes, Floats]:
     """Turn each row of `x * gain` and round it: codes within `limit` of `zero`, and the step of each row.
 
     With `eps`, rows are standardised first. With `bump`, they are `gelu(x * scales + bias)` instead.

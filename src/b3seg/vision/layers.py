@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,11 +32,14 @@ class Engine:
         """The quickest engine for a torch device."""
         if isinstance(device, Engine):
             return device
+        exact = os.environ.get("B3SEG_FLOAT32") == "1"
         if device != "cpu":
-            return cls(device, torch.float16)
+            return cls(device, torch.float32 if exact else torch.float16)
         x86 = platform.machine().lower() in ("x86_64", "amd64")
         if not (x86 and torch.backends.mkldnn.enabled and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
             return cls()
+        if exact:
+            return cls(onednn=True)
         vectors = torch.backends.cpu.get_cpu_capability()
         halves = vectors == "AVX512" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
         int8 = vectors in ("AVX2", "AVX512") and hasattr(torch.ops.onednn, "qlinear_pointwise")
@@ -85,8 +89,8 @@ class Linear:
         x = x.to(self._bias.dtype)
         x = self._norm(x) if self._norm else x
         if self._onednn:
-            after = ("gelu", [], gelu) if gelu else ("none", [], "")
-            x = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *after)
+            after = "gelu" if gelu else "none"
+            x = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, after, [], gelu or "")
         else:
             x = functional.linear(x, self._weight, self._bias)
             x = functional.gelu(x, approximate=gelu) if gelu else x

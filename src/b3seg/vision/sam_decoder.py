@@ -74,9 +74,8 @@ class Decoder:
         """The first mask, or the best of the others where the first hangs on the threshold."""
         config, margin = self._config, self._config.dynamic_multimask_stability_delta
         inner, outer = ((logits[:, 0] > level).sum(dim=1) for level in (margin, -margin))
-        shaky = (
-            inner / outer < config.dynamic_multimask_stability_thresh
-        ) & config.dynamic_multimask_via_stability
+        shaky = inner / outer < config.dynamic_multimask_stability_thresh
+        shaky &= config.dynamic_multimask_via_stability
         index = torch.arange(len(logits), device=logits.device), shaky * (1 + quality[:, 1:].argmax(dim=1))
         return logits[index][:, None], quality[index][:, None]
 
