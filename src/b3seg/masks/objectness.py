@@ -40,14 +40,19 @@ class Relief:
         half = max((x1 - x0) / camera.fx, (y1 - y0) / camera.fy) / 2
         return Ball(camera.unproject(((x0 + x1) / 2, (y0 + y1) / 2), z), half * z)
 
+    def heights(self, up: Floats) -> Floats:
+        """Of each cell above the camera; NaN over empty space."""
+        camera, cells = self.shot.camera, (np.moveaxis(np.indices(self.depth.shape)[::-1], 0, -1) + 0.5) * STRIDE
+        depth = np.where(np.isfinite(self.depth), self.depth, np.nan)
+        return (camera.unproject(cells, depth) - camera.position) @ up
+
     def ground(self, up: Floats, masks: Bools) -> Floats:
         """[M]: the share of each mask that lies in the level surface which fills most of the picture."""
         camera, solid = self.shot.camera, np.isfinite(self.depth)
         if not solid.any():
             return np.zeros(len(masks))
-        cells = (np.argwhere(solid)[:, ::-1] + 0.5) * STRIDE
         cell = STRIDE * np.median(self.depth[solid]) / camera.fx
-        heights = (camera.unproject(cells, self.depth[solid]) - camera.position) @ up / cell
+        heights = self.heights(up)[solid] / cell
         heights -= np.median(heights)
         counts, edges = np.histogram(heights, 200, (-100, 100))
         counts = ndimage.uniform_filter1d(counts.astype(float), 3) * 3
@@ -111,3 +116,15 @@ def objectness(masks: Masks, relief: Relief, silhouettes: Bools, up: Floats, who
 def scattered(masks: Masks) -> Floats:
     """[M] log-odds against the masks that are in several pieces, where one object is wanted."""
     return np.array([5 * (1 - shapes.pieces(mask, 1)[0].sum() / mask.sum()) for mask in masks.logits > 0])
+
+
+def laden(masks: Masks, relief: Relief, up: Floats) -> Floats:
+    """[M] from 0 to 1: whether each mask is another, as well drawn, plus something that rests on that."""
+    heights = relief.heights(up)
+    small = (masks.logits > 0) & np.isfinite(heights)
+    areas, found = small.sum(axis=(1, 2)), np.zeros(len(masks))
+    for bare, full in np.argwhere(shapes.nested(small, 1.1) & (areas[:, None] > 0.25 * areas)):
+        load = heights[small[full] & ~small[bare]]
+        if np.median(load) > np.quantile(heights[small[bare]], 0.3):
+            found[full] = max(found[full], 1 - (masks.finish[full] - masks.finish[bare] - 0.05) / 0.05)
+    return found.clip(0, 1)

@@ -118,11 +118,11 @@ def sprawls(mask: Bools) -> bool:
     return edge_share(mask) > 0.35
 
 
-def nested(masks: Bools) -> Bools:
+def nested(masks: Bools, larger: float = 1.2) -> Bools:
     """[M, M]: whether mask i is a part of the clearly larger mask j."""
     flat = masks.reshape(len(masks), -1).astype(np.float32)
     areas = flat.sum(axis=1)
-    return (flat @ flat.T > 0.85 * areas[:, None]) & (areas > 1.2 * areas[:, None])
+    return (flat @ flat.T > 0.85 * areas[:, None]) & (areas > larger * areas[:, None])
 
 
 def in_front(mask: Bools, depth: Floats, focal: float) -> Bools:

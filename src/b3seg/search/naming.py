@@ -10,7 +10,7 @@ import numpy as np
 from b3seg.arrays import Floats
 from b3seg.belief import Shot
 from b3seg.masks import shapes
-from b3seg.masks.objectness import Relief, objectness, scattered
+from b3seg.masks.objectness import Relief, laden, objectness, scattered
 from b3seg.masks.proposals import outline, proposals, with_kin, with_wholes
 from b3seg.search.glance import Glance
 from b3seg.search.look import Look
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from b3seg.vision.siglip import Siglip
 
 PLURAL = 4.0  # log-odds for each doubling of a mask's pieces, when the noun is plural
+LADEN = 3.0  # log-odds against a holder with its load
 CUT_OUTS = 3  # masks that are shown to the text model alone
 
 
@@ -58,6 +59,8 @@ class WordLooker:
         def rate(masks: Masks) -> Floats:
             pooled = self.siglip.logits(glance.regions(masks.logits > 0), self.words.focus)
             shape = objectness(masks, relief, silhouettes, self.survey.up, whole=not self.words.part)
+            if self.words.holder:
+                shape -= LADEN * laden(masks, relief, self.survey.up)
             return shape + _heat_fit(masks, heat) + (0.3 if self.words.part else 0.1) * pooled
 
         scores = rate(masks) - scattered(masks)
@@ -68,11 +71,14 @@ class WordLooker:
             scores = rate(masks) + PLURAL * np.log2(counts)
 
         top = np.argsort(-scores)[:CUT_OUTS]
-        top = top[scores[top] > scores.max() - 2.5]  # the text model seldom overturns a wider gap
+        if not self.words.holder:
+            top = top[scores[top] > scores.max() - 2.5]  # the text model seldom overturns a wider gap
         cut_outs = [shapes.cut_out(relief.image, masks.full(i), self.siglip.size) for i in top]
         alone, fit = self.siglip.logits(self.siglip.embed(cut_outs), np.stack([phrase, self.words.focus])).T
         scores[top] += 0.4 * (fit - fit.mean())
-        presence = (float(alone[scores[top].argmax()]) + glance.score(phrase)) / 2
+        # A table is easier to tell with things on it than with holes in their place.
+        named = alone.max() if self.words.holder else alone[scores[top].argmax()]
+        presence = (float(named) + glance.score(phrase)) / 2
         return Look.ranked(relief, masks, scores, presence)
 
 

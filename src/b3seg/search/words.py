@@ -42,6 +42,13 @@ _PARTS = frozenset(
     roof chimney balcony seat backrest armrest headboard drawer shade lampshade
     """.split()
 )
+# Named alone, these mean the thing without what it carries: "plate", but not "plate of noodles".
+_HOLDERS = frozenset(
+    """
+    plate dish saucer platter bowl tray basket crate bucket pan pot planter vase board coaster mat
+    table desk counter shelf stand pedestal plinth rack stool bench pallet cart trolley
+    """.split()
+)
 
 
 class Words:
@@ -52,6 +59,7 @@ class Words:
         counted = bool(_COUNTS & set(before)) or noun == "pair"
         self.plural = counted or (bool(re.search(r"[a-z]{2}[^siu']s$", noun)) and noun not in _SINGULARS)
         self.part = bool({noun, noun.removesuffix("s"), noun.removesuffix("es")} & _PARTS)
+        self.holder = noun in _HOLDERS and not {"of", "with", "and"} & set(text.lower().split())
         owner = " ".join(
             word for word in " ".join(clauses or before).split() if word not in _COUNTS | _QUALITIES
         )
