@@ -32,9 +32,9 @@ def transformed(splats: Splats, matrix: ArrayLike) -> Splats:
         else:
             log_scales, wxyz = _stretched(splats, linear)
         means = splats.means @ linear.T + affine[:3, 3]
-        means, log_scales, wxyz = (array.astype(np.float32) for array in (means, log_scales, wxyz))
+        centres, sizes, turns = (array.astype(np.float32) for array in (means, log_scales, wxyz))
         sh_rest = rotated_sh(splats.sh_rest, turn)
-    return Splats(means, log_scales, wxyz, splats.opacity_logits, splats.sh_dc, sh_rest, splats.antialiasing)
+    return Splats(centres, sizes, turns, splats.opacity_logits, splats.sh_dc, sh_rest, splats.antialiasing)
 
 
 def rotated_sh(sh_rest: Floats, turn: Floats) -> Floats:

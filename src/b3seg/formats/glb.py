@@ -6,24 +6,26 @@ glTF has +y up and splat files mostly -y, so a half turn about z is made on the 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from b3seg.arrays import Floats, Ints
-from b3seg.formats import blocks, gltf, units
+from b3seg.formats import blocks, gltf, spz, units
 from b3seg.formats.contents import REDO, Contents, Source, Unreadable
 from b3seg.formats.limits import check_count
 from b3seg.splats import ARRAYS, SH_C0, Splats
 
 MAX_PRIMITIVES = 4096
+_LEAST_BYTES = 4  # of the file for each splat placed, since a mesh may be placed many times
 
 _EXTENSION = "KHR_gaussian_splatting"
 _SPZ = f"{_EXTENSION}_compression_spz_2"
 _SH_NAMES = [f"SH_DEGREE_{band}_COEF_{order}" for band in range(5) for order in range(2 * band + 1)]
 _HALF_TURN = np.diag([-1.0, -1, 1, 1])
-_SH_SIGNS = np.resize(np.float32([-1, 1]), 24)  # what that turn does to the higher coefficients
+_SH_SIGNS = np.resize(np.array([-1, 1], np.float32), 24)  # what that turn does to the higher coefficients
 
 
 def read(source: Source) -> Contents:
@@ -85,30 +87,34 @@ def _parts(document: gltf.Document, file_bytes: int) -> Iterator[Splats]:
     for name in document.json.get("extensionsRequired", ()):
         if "compression" in name and name != _SPZ:
             raise Unreadable(f"it needs {name[:60]!r}. Export it again without compression.")
-    total = visited = 0
-    for mesh, matrix in document.placed_meshes():
-        for primitive in mesh["primitives"]:
-            if (visited := visited + 1) > MAX_PRIMITIVES:
-                raise Unreadable(
-                    f"it has over {MAX_PRIMITIVES:,} primitives. Merge them, and export it again."
-                )
-            if (extension := primitive.get("extensions", {}).get(_EXTENSION)) is None:
-                warnings.warn("Ignoring the GLB's meshes, which are not splats.", stacklevel=1)
-                continue
-            if str(extension.get("colorSpace")).startswith("lin"):
-                warnings.warn("The GLB's colours are linear, but are taken as sRGB.", stacklevel=1)
-            if packed := extension.get("extensions", {}).get(_SPZ):
-                from b3seg.formats import spz
-
-                splats, turn = spz.decode(bytes(document.view(packed["bufferView"]))).splats, np.eye(4)
-            else:
-                splats, turn = _primitive(document, primitive, file_bytes), _HALF_TURN
-            total += len(splats)
-            check_count(total, file_bytes // 4)  # a mesh may be placed many times
-            yield _moved(splats, _HALF_TURN @ matrix @ turn)
+    placed = ((item, matrix) for mesh, matrix in document.placed_meshes() for item in mesh["primitives"])
+    if len(primitives := list(islice(placed, MAX_PRIMITIVES + 1))) > MAX_PRIMITIVES:
+        raise Unreadable(f"it has over {MAX_PRIMITIVES:,} primitives. Merge them, and export it again.")
+    wanted = [(item, matrix) for item, matrix in primitives if _EXTENSION in item.get("extensions", {})]
+    if len(wanted) < len(primitives):
+        warnings.warn("Ignoring the GLB's meshes, which are not splats.", stacklevel=1)
+    check_count(sum(_count(document, item) for item, _ in wanted), file_bytes, _LEAST_BYTES)
+    for primitive, matrix in wanted:
+        if str(primitive["extensions"][_EXTENSION].get("colorSpace")).startswith("lin"):
+            warnings.warn("The GLB's colours are linear, but are taken as sRGB.", stacklevel=1)
+        if (packed := _packed(document, primitive)) is None:
+            yield _moved(_primitive(document, primitive), _HALF_TURN @ matrix @ _HALF_TURN)
+        else:
+            yield _moved(spz.decode(bytes(packed)).splats, _HALF_TURN @ matrix)
 
 
-def _primitive(document: gltf.Document, primitive: Any, file_bytes: int) -> Splats:
+def _packed(document: gltf.Document, primitive: Any) -> memoryview | None:
+    packing = primitive["extensions"][_EXTENSION].get("extensions", {}).get(_SPZ)
+    return None if packing is None else document.view(packing["bufferView"])
+
+
+def _count(document: gltf.Document, primitive: Any) -> int:
+    if (packed := _packed(document, primitive)) is not None:
+        return spz.declared_count(bytes(packed[:4096]))
+    return len(document.accessor(primitive.get("indices", primitive["attributes"]["POSITION"])).stored)
+
+
+def _primitive(document: gltf.Document, primitive: Any) -> Splats:
     """A primitive's splats, after the half turn. Drafts of the extension began its names with "_"."""
     indices = {name.rpartition(":")[2].lstrip("_"): index for name, index in primitive["attributes"].items()}
     coefficients = max(k for k in (0, 3, 8, 15, 24) if indices.keys() >= {*_SH_NAMES[1 : k + 1]})
@@ -120,13 +126,12 @@ def _primitive(document: gltf.Document, primitive: Any, file_bytes: int) -> Spla
     if missing := [name for name in needs if name not in indices]:
         raise Unreadable(f"its splats lack {', '.join(missing)}. {REDO}")
     arrays = {name: document.accessor(indices[name]) for name in needs}
-    count = len(arrays["POSITION"].stored)
+    count = len(document.accessor(primitive["attributes"]["POSITION"]).stored)
     for name, array in arrays.items():
         if len(array.stored) != count or array.stored.shape[1] not in (needs[name], 4 * (name == "COLOR_0")):
             raise ValueError(f"{name} has the wrong length or type")
     order = document.accessor(primitive["indices"]).stored[:, 0] if "indices" in primitive else None
     count = count if order is None else len(order)
-    check_count(count, file_bytes // 4)
     splats = blocks.blank(count, 0)
     sh_rest = np.empty((count, coefficients, 3), np.float32)
 
@@ -189,7 +194,8 @@ def _document(widths: dict[str, int], count: int, corners: Floats | None) -> dic
     if corners is None:  # glTF has no empty arrays
         return document
     types = {width: name for name, width in gltf.WIDTHS.items()}
-    views, accessors, start = [], [], 0
+    views: list[dict[str, int]] = []
+    accessors, start = [], 0
     for name, width in widths.items():
         accessor = {"bufferView": len(views), "componentType": 5126, "count": count, "type": types[width]}
         size = 4 * width * count

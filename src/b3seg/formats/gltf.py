@@ -14,6 +14,7 @@ from b3seg.formats.contents import REDO, FileBytes, Unreadable, Unwritable
 from b3seg.formats.limits import check_length
 
 MAX_JSON_BYTES = 1 << 24
+MAX_NODES = 1 << 14
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
 # What a document of the wrong shape raises when it is used.
@@ -75,6 +76,8 @@ class Document:
     def placed_meshes(self) -> Iterator[tuple[Any, Floats]]:
         """Each mesh of the default scene with its 4 x 4 transform, depth first."""
         nodes, meshes = self.json.get("nodes", []), self.json.get("meshes", [])
+        if len(nodes) > MAX_NODES:
+            raise Unreadable(f"it has over {MAX_NODES:,} nodes. Export the splats alone.")
         if not nodes:
             yield from ((mesh, np.eye(4)) for mesh in meshes)
             return

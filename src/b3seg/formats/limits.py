@@ -16,13 +16,13 @@ class Stream(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-def check_count(count: int, stored_bytes: int) -> None:
+def check_count(count: int, stored_bytes: int, least_each: int = 1) -> None:
     """Refuse a splat count beyond the limit, or beyond what `stored_bytes` of compressed data can mean."""
     if count > MAX_SPLATS:
         raise Unreadable(
             f"it declares {count:,} splats, and the limit is {MAX_SPLATS:,}. If that is true, split it first."
         )
-    if count > max(_FREE_SPLATS, stored_bytes):  # real scenes take 7 bytes a splat or more
+    if count > max(_FREE_SPLATS, stored_bytes // least_each):  # real scenes take 7 bytes a splat or more
         raise Unreadable(f"it declares {count:,} splats in only {stored_bytes:,} bytes. {REDO}")
 
 

@@ -93,9 +93,9 @@ def _stored_block(stored: ply.File, part: Rows) -> _Block:
         typed = {name: _as_stored(name, values, dtype[name]) for name, values in columns.items()}
         if block.dtype == object:
             places = [list(stored.header.columns("vertex")).index(name) for name in typed]
-            for row, *values in zip(rows, *typed.values(), strict=True):
+            for row, *numbers in zip(rows, *typed.values(), strict=True):
                 words = block[row].split()
-                for place, value in zip(places, values, strict=True):
+                for place, value in zip(places, numbers, strict=True):
                     words[place] = str(value).encode()
                 block[row] = b" ".join(words) + _ending(block[row])
         else:
@@ -112,7 +112,7 @@ def _changes(part: Rows, columns: Mapping[str, str]) -> list[tuple[Ints, dict[st
     ):
         # Reading applied the filter to size and opacity alike, so both are stored and the filter is cleared.
         changed["log_scales"] = changed["opacity_logits"] = np.any(both, axis=0)
-    changes = []
+    changes: list[tuple[Ints, dict[str, Floats]]] = []
     for array, mask in changed.items():
         rows = np.flatnonzero(mask)
         values, names = part[rows].array(array), inria_ply.columns_of(array, columns)

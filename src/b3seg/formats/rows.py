@@ -32,7 +32,7 @@ class Rows:
 
     def __getitem__(self, picks: NDArray[Any] | slice) -> Rows:
         if self.index is None and isinstance(picks, slice):
-            index = np.arange(*picks.indices(len(self)))
+            index: Ints = np.arange(*picks.indices(len(self)))
         else:
             index = self.in_file[picks]
         patches = {name: Patch(patch.slots[picks], patch.values) for name, patch in self.patches.items()}

@@ -7,9 +7,10 @@ import io
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import zstandard
@@ -30,6 +31,7 @@ _EXTENSION_BYTES = 1 << 24
 _LARGEST = (1 << 23) - 1  # of a signed 24-bit coordinate
 _USUAL_BITS = 12
 _COLOUR_SCALE = 0.15
+_DAMAGE: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstandard.ZstdError)
 
 _SH_DC = ((np.arange(256) / 255 - 0.5) / _COLOUR_SCALE).astype(np.float32)
 _COMPONENTS = (np.r_[np.arange(512), -np.arange(512)] / 511 / math.sqrt(2)).astype(np.float32)
@@ -41,10 +43,19 @@ def read(source: Source) -> Contents:
     return decode(source.data)
 
 
+def declared_count(start: bytes) -> int:
+    """How many splats there are in a file that begins with these few kilobytes."""
+    with suppress(*_DAMAGE, struct.error):
+        return _HEADER.unpack_from(
+            start if start[:4] == _MAGIC else isal_zlib.decompressobj(31).decompress(start, 16)
+        )[2]
+    raise Unreadable(f"its SPZ header is damaged. {REDO}")
+
+
 def decode(data: FileBytes) -> Contents:
     try:
         header, arrays = _zstd_arrays(data) if data[:4] == _MAGIC else _gzip_arrays(data)
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error, zstandard.ZstdError) as error:
+    except _DAMAGE as error:
         raise Unreadable(f"its compressed data is truncated or damaged ({error}). {REDO}") from None
     _, version, count, degree, bits, flags, _ = _HEADER.unpack(header)
     positions, alphas, colours, scales, rotations, sh = (
@@ -101,9 +112,9 @@ def losses(splats: Splats, rows: Ints) -> list[str]:
         beyond = (part.log_scales < -10.04) | (part.log_scales > 5.97), np.abs(part.sh_dc) > 3.35
         return bool(beyond[0].any()), bool(beyond[1].any()), bool((np.abs(part.sh_rest) > 1.03).any())
 
-    found = np.reshape(blocks.each(extremes, len(rows)), (-1, 3)).any(axis=0)
+    found = map(any, zip(*blocks.each(extremes, len(rows)), strict=True))
     limits = ["sizes to 0.000045..379", "colours to -0.44..1.44", "higher SH to -1..1"]
-    notes = [f"clips {limit}" for limit, passed in zip(limits, found, strict=True) if passed]
+    notes = [f"clips {limit}" for limit, passed in zip(limits, found, strict=False) if passed]
     if 0 <= (bits := _fractional_bits(splats, rows)) < _USUAL_BITS:
         notes.append(f"rounds positions to steps of {2.0**-bits:.2g} so that the farthest splat fits")
     return notes
