@@ -16,7 +16,8 @@ MAGIC = b"\x93NUMPY"
 
 def read(path: Path) -> Iterator[Camera]:
     try:
-        rows = np.lib.format.open_memmap(path, "r")  # allocates nothing, whatever the header says
+        with np.errstate(over="ignore"):  # the size of an absurd shape
+            rows = np.lib.format.open_memmap(path, "r")  # allocates nothing, whatever the header says
     except (ValueError, TypeError, OverflowError, SyntaxError, TokenError):
         raise Unreadable(f"it is not a whole array of numbers. {REDO}") from None
     if rows.shape[1:] != (17,) or rows.dtype.kind not in "fi":
