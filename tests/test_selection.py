@@ -8,8 +8,13 @@ from conftest import random_splats
 from selections import CAMERA, right_side, small_scene
 
 from b3seg import InputError, Selection, View
+from b3seg.selection import Marks
 
 SCENE = small_scene()
+
+
+def marks(probability, counts):
+    return Marks.of(probability > 0.5, probability, counts, np.zeros(len(counts), np.int8))
 
 
 @pytest.fixture
@@ -21,7 +26,7 @@ def graded():
     plain = right_side(SCENE, "熊 <b>")
     counts = rng.uniform(1, 9, (len(SCENE), 2)).astype(np.float32)
     facts = {"confidence": 0.75, "up": np.array([0, 0.6, 0.8]), "views": (*plain.views, odd)}
-    return replace(plain, mask=probability > 0.5, probability=probability, counts=counts, **facts)
+    return replace(plain, marks=marks(probability, counts), **facts)
 
 
 @pytest.fixture
@@ -80,7 +85,7 @@ def test_looseness_does_not_depend_on_what_came_before(graded, path):
 def test_loosening_a_bare_posterior_takes_only_what_a_mask_touched():
     counts = np.float32([[1, 1], [1, 1.1], [3, 4], [5, 1]])
     plain = Selection.from_mask(random_splats(4), [3])
-    bare = replace(plain, counts=counts, probability=counts[:, 0] / counts.sum(axis=1))
+    bare = replace(plain, marks=marks(counts[:, 0] / counts.sum(axis=1), counts))
     assert bare.with_looseness(1).mask.tolist() == [False, False, True, True]
 
 
@@ -112,8 +117,8 @@ def test_another_scene(path, other):
 
 
 def test_a_newer_version_is_named_whatever_else_it_holds(path):
-    np.savez(path, version=2)
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+    np.savez(path, version=3)
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
         Selection.load(path, SCENE)
 
 

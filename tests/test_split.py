@@ -95,7 +95,7 @@ def test_broken_rows_and_empty_selections_pass_through():
     splats = spiky()
     splats.means[0], splats.wxyz[1], splats.opacity_logits[2] = np.nan, 0, -np.inf
     assert_same_splats(b3seg.split_edges(splats, all_of(splats))[:3], rows_of(splats, slice(3)))
-    assert not len(b3seg.split_edges(splats, replace(all_of(splats), mask=np.zeros(len(splats), bool))))
+    assert not len(b3seg.split_edges(splats, all_of(splats).without(np.arange(len(splats)))))
 
 
 @pytest.mark.parametrize("encoding", ["binary_little_endian", "binary_big_endian", "ascii"])

@@ -35,24 +35,29 @@ def orbited(table, truth, views=7):
     return belief, [belief.update(read(planner.next_shot(belief), truth)) for _ in range(views)]
 
 
+def finished_mask(belief):
+    rows, probability = finished(belief, UP)
+    return np.isin(belief.raster.rows, rows[probability > 0.5])
+
+
 def test_update_adds_the_papers_evidence(table):
     duck = rows_of(table, "rubber duck")
     mask = b3seg.Rasteriser.of(table.splats).frame(table.camera).blend(duck) > 0.5
     expected = 1 + np.column_stack(b3seg.evidence(table.splats, table.camera, mask))
-    assert np.allclose(started(table, duck).counts(), expected)
+    assert np.allclose(started(table, duck).counts(np.arange(len(duck))), expected)
 
 
 @pytest.mark.parametrize("mask", [None, np.ones((768, 1024), bool)])
 def test_a_view_without_a_believed_mask_adds_no_evidence(table, mask):
     belief = started(table, rows_of(table, "teapot"))
-    before = belief.counts()
+    before = belief.counts(belief.raster.rows)
     belief.update(Reading(Shot(belief.raster, table.camera), None, mask, weight=0))
-    assert np.array_equal(belief.counts(), before)
+    assert np.array_equal(belief.counts(belief.raster.rows), before)
 
 
 def test_sphere_follows_section_3_5(table):
     belief = started(table, rows_of(table, "teapot"))
-    a, b = belief.counts().astype(float).T
+    a, b = belief.counts(belief.raster.rows).astype(float).T
     m, points = (a / (a + b))[belief.leaning()], table.splats.means[belief.leaning()]
     centre = m @ points / m.sum()
     radius = m @ np.linalg.norm(points - centre, axis=1) / m.sum()
@@ -85,8 +90,8 @@ def test_orbit_goes_round_above_the_ground_and_doubt_falls(table):
 def test_finish_takes_hidden_splats_and_leaves_the_table(table, name):
     truth = rows_of(table, name)
     belief, _ = orbited(table, truth)
-    chosen = finished(belief, UP) > 0.5
-    assert iou(chosen, truth) > max(0.96, iou(belief.mean() > 0.5, truth))
+    chosen = finished_mask(belief)
+    assert iou(chosen, truth) > max(0.96, iou(belief.mean(belief.raster.rows) > 0.5, truth))
     assert (chosen & ~truth).sum() < 0.01 * truth.sum()
 
 
@@ -96,5 +101,5 @@ def test_finish_takes_back_a_hanging_part_that_every_mask_dropped(table):
     gaps = np.linalg.norm(points - np.median(points[mug], axis=0), axis=1)
     handle = mug & (gaps > 1.25 * np.median(gaps[mug]))
     belief, _ = orbited(table, mug & ~handle)
-    assert (belief.mean() > 0.5)[handle].mean() < 0.5
-    assert (finished(belief, UP) > 0.5)[handle].mean() > 0.9
+    assert (belief.mean(belief.raster.rows) > 0.5)[handle].mean() < 0.5
+    assert (finished_mask(belief))[handle].mean() > 0.9

@@ -10,12 +10,13 @@ spinning.shorten()  # before NumPy or torch loads
 if TYPE_CHECKING:
     from b3seg.api import download_models, estimate_up, evidence, overview, render, split_edges
     from b3seg.camera import Camera
+    from b3seg.edges import grow, shrink
     from b3seg.errors import B3SegError, InputError, NotFound
     from b3seg.formats.cameras import load_cameras
     from b3seg.raster import Rasteriser
     from b3seg.scene import Scene, load
     from b3seg.segmenter import Segmenter
-    from b3seg.selection import Selection, View
+    from b3seg.selection import Selection, View, load_selections, save_selections
     from b3seg.settings import Settings
     from b3seg.splats import Splats
 
@@ -34,10 +35,14 @@ __all__ = [
     "download_models",
     "estimate_up",
     "evidence",
+    "grow",
     "load",
     "load_cameras",
+    "load_selections",
     "overview",
     "render",
+    "save_selections",
+    "shrink",
     "split_edges",
 ]
 
@@ -45,12 +50,13 @@ __all__ = [
 _HOMES = {
     "api": ("download_models", "estimate_up", "evidence", "overview", "render", "split_edges"),
     "camera": ("Camera",),
+    "edges": ("grow", "shrink"),
     "errors": ("B3SegError", "InputError", "NotFound"),
     "formats.cameras": ("load_cameras",),
     "raster": ("Rasteriser",),
     "scene": ("Scene", "load"),
     "segmenter": ("Segmenter",),
-    "selection": ("Selection", "View"),
+    "selection": ("Selection", "View", "load_selections", "save_selections"),
     "settings": ("Settings",),
     "splats": ("Splats",),
 }

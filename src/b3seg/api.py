@@ -55,6 +55,9 @@ def split_edges(scene: Splats, selection: Selection) -> Scene:
     masks = [(view.camera, view.mask) for view in selection.views if view.used and view.mask is not None]
     if not masks:
         raise InputError("The selection has no masks to split edges along. Use one that `segment` made.")
+    if len(added := np.flatnonzero(selection.corrections > 0)):  # the masks know nothing of those
+        extra = Rasteriser.of(scene).subset(added)
+        masks = [(camera, mask | (extra.frame(camera).picture().alpha > 0.5)) for camera, mask in masks]
     whole, pieces = split(scene, selection.mask, masks)
     return Scene.from_splats(scene).with_pieces(whole, **vars(pieces))
 

@@ -10,6 +10,7 @@ from scipy import ndimage
 from b3seg import geometry
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.belief import Belief
+from b3seg.masks import shapes
 from b3seg.raster import Rasteriser
 from b3seg.splats import SH_C0
 from b3seg.views.extent import extent_of
@@ -29,32 +30,32 @@ def reopen_parts(belief: Belief, surface: bool = False) -> None:
         return
     ball = extent.ball
     part = belief.raster.around(ball.centre, REGION * ball.radius)
-    inside, outside = belief.evidence.take(part.rows, axis=0).T[:: -1 if surface else 1]
+    inside, outside = belief.evidence(part.rows).T[:: -1 if surface else 1]
     own, side = inside > outside, int(2 * REGION * CELLS) + 1
     grid = ((part.means - ball.centre.astype(np.float32)) * (CELLS / ball.radius) + side / 2).astype(np.int32)
     cells, shape = grid.clip(0, side - 1) @ np.array([side * side, side, 1], np.int32), (side,) * 3
 
     def total(weights: Floats | Bools) -> Floats:
-        return np.bincount(cells, weights, side**3).reshape(shape)
+        return np.asarray(np.bincount(cells, weights, side**3), float).reshape(shape)
 
     weights = part.opacities * np.sqrt(np.minimum(part.areas / ball.radius**2, 1e-3) + 1e-6)
     likeness = _likeness(part, own, weights, ball)
     body = total(np.sign(inside - outside) * weights) > 0
     alike = total((likeness - ALIKE) * weights * ~own) > 0
-    touch = ndimage.maximum_filter(body, 3)
+    touch = shapes.grown(body, 1)
     pieces, count = ndimage.label(alike & ~touch, _ALL_ROUND)
     sizes = np.bincount(pieces.ravel(), minlength=count + 1) / max(body.sum(), 1)
     kept = (sizes > LEAST_PART) & (sizes < MOST_PART)
-    kept &= np.bincount(pieces[ndimage.maximum_filter(touch, 3)], minlength=count + 1) > 0
+    kept &= np.bincount(pieces[shapes.grown(touch, 1)], minlength=count + 1) > 0
     kept[pieces.ravel()[cells[~ball.holds(part.means, 0.95 * REGION)]]] = False  # it runs on out of sight
     kept[0] = False
     if kept.any():
-        rows = np.flatnonzero(ndimage.maximum_filter(kept[pieces], 3).ravel()[cells] & ~own)
+        rows = np.flatnonzero(shapes.grown(kept[pieces], 1).ravel()[cells] & ~own)
         belief.reopen(part.subset(rows), likeness[rows] > 0.5, surface)
 
 
 def _likeness(part: Rasteriser, own: Bools, weights: Floats, ball: geometry.Ball) -> Floats:
-    """[N] from 0 to 1: whether each splat's colour and size are the object's rather than its surroundings'."""
+    """[N] from 0 to 1: whether each splat has the colour and size of the object or of its surroundings."""
     bins = _traits(part, ball.radius)
     # What is close by may be the missing part itself, so it says less about the surroundings.
     away = (geometry.distances(part.means, ball.centre) / ball.radius - 0.6).clip(0.1, 1) ** 2
@@ -76,4 +77,4 @@ def _traits(part: Rasteriser, radius: float) -> Ints:
         (green - light) / (light + 0.25) * 10 + 8,
         np.log(part.reach / (0.03 * radius) + 1e-9) / 0.8,
     )
-    return np.ravel_multi_index([trait.astype(np.int32) for trait in traits], tuple(_BINS), mode="clip")
+    return np.asarray(np.ravel_multi_index(np.array(traits, np.int32), tuple(_BINS), mode="clip"))

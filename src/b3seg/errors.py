@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -24,8 +24,12 @@ class NotFound(B3SegError, LookupError):
     Attributes:
         closest: Pictures (uint8 [H, W, 3]) of the best rejected candidates, each with its confidence,
             best first.
+        results: From `segment_many`: each prompt's selection, or its own NotFound.
     """
 
-    def __init__(self, message: str, closest: Sequence[tuple[ndarray, float]] = ()) -> None:
+    def __init__(
+        self, message: str, closest: Sequence[tuple[ndarray, float]] = (), results: Sequence[Any] = ()
+    ) -> None:
         super().__init__(message)
+        self.results = tuple(results)
         self.closest = tuple(closest)

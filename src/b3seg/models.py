@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import gc
+import pkgutil
+import re
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from threading import Lock, Thread
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from weakref import WeakValueDictionary
 
 from b3seg.errors import InputError
 from b3seg.settings import Settings
@@ -24,12 +28,25 @@ if TYPE_CHECKING:
 Network = TypeVar("Network")
 
 _IMPORTING = Lock()  # two threads that import one package at once may see half-made modules
+_FUNCTION = re.compile(r"[\w.]{2,}:[\w.]+")  # module:name; one letter would be a drive
+_ALIVE: WeakValueDictionary[object, Models] = WeakValueDictionary()
 
 
 class Models:
+    @classmethod
+    def shared(cls, settings: Settings) -> Models:
+        """Those that some other owner has for the same names, if any; they go with their last owner."""
+        mask_model = settings.mask_model if isinstance(settings.mask_model, str) else id(settings.mask_model)
+        key = mask_model, settings.text_model, settings.rank_model, settings.device
+        return _ALIVE.get(key) or _ALIVE.setdefault(key, cls(settings))
+
     def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self._settings = settings
-        self._sam: _Slot[Sam] = _Slot("sam", "Sam", settings.mask_model, device)
+        self._sam: _Slot[Sam] = _Slot("sam", "Sam", str(settings.mask_model), device)
+        if function := _mask_function(settings.mask_model):
+            from b3seg.vision.plugin import Plugin
+
+            self._sam.network = cast("Sam", Plugin(function))
         self._siglip: _Slot[Siglip] = _Slot("siglip", "Siglip", settings.text_model, device)
         self._detector: _Slot[GroundingDino] = _Slot(
             "grounding_dino", "GroundingDino", settings.text_model, device
@@ -49,7 +66,8 @@ class Models:
     @cached_property
     def folders(self) -> list[Path]:
         settings = self._settings
-        names = [settings.mask_model, settings.text_model, *([settings.rank_model] if self.detects else [])]
+        names = [] if _mask_function(settings.mask_model) else [str(settings.mask_model)]
+        names += [settings.text_model, *([settings.rank_model] if self.detects else [])]
         return [hub.fetch(name) for name in names]
 
     def start(self, text: bool) -> None:
@@ -121,6 +139,23 @@ def _imported(module: str) -> ModuleType:
             restore.callback(gc.enable)
             gc.disable()
         return import_module(f"b3seg.vision.{module}")
+
+
+def _mask_function(model: str | Callable[..., Any]) -> Callable[..., Any] | None:
+    """A user's own mask model: a function, or its name as module:function."""
+    if callable(model):
+        return model
+    if not _FUNCTION.fullmatch(model):
+        return None
+    try:
+        function = pkgutil.resolve_name(model)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise InputError(
+            f"Cannot import the mask model {model} ({error}). Put its folder on PYTHONPATH."
+        ) from error
+    if not callable(function):
+        raise InputError(f"The mask model {model} is not a function. Name one that takes a picture and cues.")
+    return function
 
 
 def _attempt(slots: list[_Slot[Any]]) -> None:

@@ -19,11 +19,12 @@ def entropy(counts: Floats) -> Floats:
 
 
 def expected_gain(counts: Floats, visibility: Floats) -> Floats:
-    """[N]: each splat's term of the EIG (Eq. 10 and 11), for a view in which it has weight `visibility`."""
-    gain = np.zeros(len(counts))
-    seen = np.flatnonzero(visibility)
-    before = counts[seen].astype(np.float64)
-    gain[seen] = entropy(before) - entropy(before + mean(before) * visibility[seen, None])
+    """[..., N]: each splat's term of the EIG (Eq. 10 and 11), for views where it weighs `visibility`."""
+    gain, seen = np.zeros(visibility.shape), np.nonzero(visibility)
+    rows, places = np.unique(seen[-1], return_inverse=True)
+    before = counts[rows].astype(np.float64)
+    after = before[places] + mean(before)[places] * visibility[seen][:, None]
+    gain[seen] = entropy(before)[places] - entropy(after)
     return gain
 
 

@@ -1,6 +1,6 @@
 """What a user asks for, checked before any model loads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,9 @@ from b3seg.arrays import Bools, Floats
 from b3seg.camera import Camera
 from b3seg.errors import InputError
 from b3seg.vision.cue import Box, Cue, Point
+
+UNNAMED = "object"
+MOST_PROMPTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,10 @@ class Request:
     mask: Bools | None
     camera: Camera | None
     seed: int
+
+    @property
+    def name(self) -> str:
+        return self.text or UNNAMED
 
     @classmethod
     def checked(
@@ -54,6 +61,25 @@ class Request:
         return cls(
             None, Cue(_points(on, camera), _points(off, camera), _box(box, camera)), None, camera, seed
         )
+
+
+def checked_texts(texts: Sequence[str], camera: Camera | None, seed: int) -> list[Request]:
+    if isinstance(texts, str) or not 1 <= len(texts := list(texts)) <= MOST_PROMPTS:
+        raise InputError(f'Give a list of 1 to {MOST_PROMPTS} prompts, such as ["mug", "apple"].')
+    return [Request.checked("" if text is None else text, (), (), None, None, camera, seed) for text in texts]
+
+
+def checked_masks(pairs: Iterable[tuple[Camera, ArrayLike]]) -> Iterator[tuple[Camera, Bools]]:
+    """A mask may be a scaled copy of its camera's picture, as training often shrinks the photographs."""
+    for camera, mask in pairs:
+        if not isinstance(camera, Camera):
+            raise InputError("Give pairs of a Camera and its mask.")
+        levels = np.asarray(mask)
+        if levels.ndim == 2 and levels.size:
+            height, width = levels.shape
+            if abs(width * camera.height / camera.width - height) <= 1.5 * max(1, width / camera.width):
+                camera = camera.resized(width, height)
+        yield camera, _mask(levels, camera, may_be_empty=True)
 
 
 def _numbers(values: object, width: int, name: str) -> Floats:
@@ -91,13 +117,13 @@ def _box(box: Box | None, camera: Camera) -> Box | None:
     return x0, y0, x1, y1
 
 
-def _mask(mask: ArrayLike, camera: Camera) -> Bools:
+def _mask(mask: ArrayLike, camera: Camera, may_be_empty: bool = False) -> Bools:
     levels = np.asarray(mask)
     if levels.shape != (camera.height, camera.width):
         raise InputError(
             f"The mask is {' x '.join(map(str, levels.shape[1::-1] + levels.shape[2:]))}, but the view is "
             f"{camera.width} x {camera.height}. Give a mask of the view's own size, with one value per pixel."
         )
-    if not levels.max() > 0:
+    if not (may_be_empty or levels.max() > 0):
         raise InputError("The mask is empty. Mark the object in it.")
     return levels > levels.max() / 2

@@ -1,57 +1,45 @@
-"""The loop of the paper's Algorithm 1. Both presets run it, with different parts."""
+"""From a request to its first masks, and from those through the loop to a selection."""
 
 from __future__ import annotations
 
+import copy
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from b3seg.arrays import Floats
 from b3seg.belief import Belief, Reading, Shot
 from b3seg.camera import Camera
-from b3seg.doubt import reopen_parts
-from b3seg.errors import NotFound
-from b3seg.finish.labels import finished
-from b3seg.masks import shapes
+from b3seg.errors import InputError, NotFound
+from b3seg.loop import Loop
 from b3seg.masks.detect import TextReader
 from b3seg.masks.follow import follow
 from b3seg.models import Models
-from b3seg.record import recorded
-from b3seg.request import Request
+from b3seg.request import UNNAMED, Request, checked_masks, checked_texts
 from b3seg.search import opening
 from b3seg.search.bearings import Bearings
 from b3seg.search.opening import Opening
 from b3seg.search.siglip_detector import SiglipDetector
-from b3seg.selection import Selection, View
+from b3seg.search.survey import Survey
+from b3seg.selection import Selection, exclusive
 from b3seg.settings import Preset, Settings
 from b3seg.splats import Splats
 from b3seg.timing import Clock
-from b3seg.views.orbit import Orbit
-from b3seg.views.sphere import Sphere
 from b3seg.vision.cue import Box, Point
 
-Reader = Callable[[Shot, Belief], Reading]
+Piece = str | Selection
 
-SECOND_THOUGHTS = 3  # views, after which parts that the masks left out get another chance
-SURE_VIEWS = 2  # in a row, before a run stops early
-
-
-@dataclass(frozen=True)
-class _Run:
-    name: str
-    up: Floats
-    seed: int
-    read: Reader
-    exact: bool  # the user has ruled something out, so the finish adds no parts
+SAME_OBJECT = 0.7  # IoU at which two prompts have found one thing
 
 
 class Segmenter:
-    """Finds objects in one scene. It keeps its models, and what it has learnt that no prompt affects.
+    """Finds objects in one scene, for one thread at a time.
+
+    It keeps its models, and what it has learnt that no prompt affects.
 
     Args:
         up: The scene's up direction; estimated if None.
@@ -64,10 +52,22 @@ class Segmenter:
         self.scene = scene
         self.settings = Settings.of(preset, **choices)
         self._bearings = Bearings(scene, up)
-        self._models = Models(self.settings)
+        self._models = Models.shared(self.settings)
+
+    def for_scene(self, scene: Splats, *, up: ArrayLike | None = None) -> Segmenter:
+        """A segmenter for another scene, with these settings and models."""
+        other = copy.copy(self)
+        other.scene, other._bearings = scene, Bearings(scene, up)
+        return other
 
     def load_models(self, *, text: bool = True) -> None:
         """Load now what would load on first use; without `text`, only what clicks and boxes need."""
+        self._models.load(text)
+
+    def prepare(self, *, text: bool = True) -> None:
+        """`load_models`, and meanwhile the work on the scene that every query needs."""
+        self._models.start(text)
+        self._bearings.prepare()
         self._models.load(text)
 
     def segment(
@@ -89,9 +89,7 @@ class Segmenter:
             NotFound: Nothing matches.
             InputError: The request, or a model, cannot be used.
         """
-        return deque(
-            self._start(Request.checked(text, clicks, not_clicks, box, mask, camera, seed), False), 1
-        )[0]
+        return self._segment(Request.checked(text, clicks, not_clicks, box, mask, camera, seed))
 
     def steps(
         self,
@@ -103,31 +101,209 @@ class Segmenter:
         mask: ArrayLike | None = None,
         camera: Camera | None = None,
         seed: int = 0,
+        within: Selection | None = None,
+        until: Callable[[], bool] = lambda: False,
     ) -> Iterator[Selection]:
-        """`segment`, giving the selection so far after each view. The last one is the finished result."""
-        return self._start(Request.checked(text, clicks, not_clicks, box, mask, camera, seed), True)
+        """`segment`, giving the selection so far after each view. The last one is the finished result.
 
-    def _start(self, request: Request, stepwise: bool) -> Iterator[Selection]:
-        clock, models, text = Clock(), self._models, request.text
+        Args:
+            within: Makes a click mean a part of this selection, and not all of it.
+            until: Once it returns True no more views are chosen, and the finished result follows.
+        """
+        request = Request.checked(text, clicks, not_clicks, box, mask, camera, seed)
+        if within is not None:
+            within.check_scene(self.scene)
+        return self._steps(request, within, until)
+
+    def segment_many(
+        self, texts: Sequence[str], *, camera: Camera | None = None, seed: int = 0
+    ) -> list[Selection]:
+        """An object for each prompt, in order, with no splat in two. One within another keeps its splats.
+
+        Raises:
+            NotFound: Some prompt matches nothing. Its `results` has each prompt's selection or error.
+        """
+        requests = checked_texts(texts, camera, seed)
+        loop, survey, camera = self._begin(requests[0])
+        results: dict[int, Selection | NotFound] = {}
+        firsts: dict[int, Opening] = {}
+        for index, request in enumerate(requests):
+            try:
+                with loop.clock.stage("find"):
+                    first = deque(self._openings(request, survey, camera), 1)[0]
+                if self.settings.preset == "paper":  # its masks are read from the words in every view
+                    results[index] = self._with_reader(loop, request).run(request.name, first)
+                else:
+                    firsts[index] = first
+            except NotFound as error:
+                results[index] = error
+        names = [requests[index].name for index in firsts]
+        results |= zip(firsts, loop.run_many(names, list(firsts.values())), strict=True)
+        return _settled([results[index] for index in range(len(requests))], dict(loop.clock.seconds))
+
+    def segment_all(self, text: str, *, camera: Camera | None = None, seed: int = 0) -> list[Selection]:
+        """Each instance of what the words name, the best match first, as "chair 1", "chair 2" and so on."""
+        (request,) = checked_texts([text], camera, seed)
+        if self.settings.preset == "paper" or self._models.detects:
+            raise InputError("Only the default preset with a SigLIP text model finds every instance.")
+        loop, survey, camera = self._begin(request)
+        found: list[Selection] = []
+        with loop.clock.stage("find"):
+            first, instances = opening.of_instances(request.name, camera, survey, *self._networks())
+        while True:
+            try:
+                whole = loop.run(f"{request.name} {len(found) + 1}", first)
+            except NotFound:
+                if not found:
+                    raise
+            else:
+                own = whole.without(np.concatenate([whole.rows[:0], *(each.rows for each in found)]))
+                found += [own] * (2 * len(own.rows) > len(whole.rows))
+                instances.take(whole.rows)
+            with loop.clock.stage("find"):
+                if (match := instances.next()) is None:
+                    return [replace(each, seconds=dict(loop.clock.seconds)) for each in found]
+                first = opening.from_match(match, first.whole)
+
+    def refine(
+        self,
+        selection: Selection,
+        *,
+        add: Piece | Sequence[Piece] = (),
+        subtract: Piece | Sequence[Piece] = (),
+        clicks: Sequence[Point] = (),
+        not_clicks: Sequence[Point] = (),
+        box: Box | None = None,
+        not_box: Box | None = None,
+        camera: Camera | None = None,
+        views: int = 0,
+        seed: int = 0,
+    ) -> Selection:
+        """A selection with things added and then subtracted. These corrections outrank the models.
+
+        Args:
+            add, subtract: Prompts or selections. A prompt is looked for beside the selection first.
+            clicks, box: Each adds the thing that it points at in the camera's picture.
+            not_clicks, not_box: Each subtracts the part that it points at.
+            views: Afterwards, look at the object from up to so many more sides.
+        """
+        selection.check_scene(self.scene)
+        more = replace(self.settings, max_views=views, target_accuracy=1)
+        beside = camera or next((view.camera for view in selection.views if view.used), None)
+
+        def wanted(given: Piece | Sequence[Piece], points: Sequence[Point], box: Box | None) -> list[Any]:
+            pieces = [given] if isinstance(given, Piece) else given
+            return [
+                *(p if isinstance(p, Selection) else checked_texts([p], beside, seed)[0] for p in pieces),
+                *(Request.checked(None, [point], (), None, None, camera, seed) for point in points),
+                *([] if box is None else [Request.checked(None, (), (), box, None, camera, seed)]),
+            ]
+
+        additions, subtractions = wanted(add, clicks, box), wanted(subtract, not_clicks, not_box)
+        for piece in additions:
+            piece = piece if isinstance(piece, Selection) else self._segment(piece)
+            piece.check_scene(self.scene)
+            selection = selection.corrected(add=piece.mask)
+        for asked in subtractions:
+            piece = asked if isinstance(asked, Selection) else self._segment(asked, selection)
+            piece.check_scene(self.scene)
+            if piece is not asked and not selection.mask[piece.rows].any():
+                what = f'The "{asked.text}" that was found' if asked.text else "What lies there"
+                raise NotFound(f"{what} is no part of the selection. Click on the part to subtract.")
+            selection = selection.corrected(subtract=piece.mask)
+        return self._looked_again(selection, more, seed) if views else selection
+
+    def lift(self, masks: Iterable[tuple[Camera, ArrayLike]], name: str = UNNAMED) -> Selection:
+        """The object that your own masks show, each with its camera. No model runs.
+
+        An empty mask says that the object is not in that picture. They are read one at a time.
+        """
+        pairs = checked_masks(masks)
+        if (head := next(pairs, None)) is None:
+            raise InputError("There is no mask. Give at least one pair of a camera and a mask.")
+        raster = self._bearings.raster
+
+        def readings() -> Iterator[Reading]:
+            for given in ([head], pairs):
+                for camera, mask in given:
+                    fitted = self._bearings.fitted(camera)
+                    yield Reading(Shot(raster.within(fitted), fitted), None, mask)
+
+        loop = Loop(raster, self.settings, self._bearings.up(head[0]), 0, self._follow, until=lambda: True)
+        return loop.run(name, Opening(readings(), 1.0, exact=True))
+
+    def _looked_again(self, selection: Selection, settings: Settings, seed: int) -> Selection:
+        up = self._bearings.up() if selection.up is None else selection.up
+        cameras = [view.camera for view in selection.views if view.used]
+        first = opening.from_rows(selection.mask, cameras, self._bearings.raster, up)
+        settings = replace(
+            settings, preset="default", max_views=settings.max_views + len(list(first.readings)) - 1
+        )
+        again = Loop(self._bearings.raster, settings, up, seed, self._follow).run(selection.name, first)
+        pins = selection.corrections
+        return replace(again, confidence=selection.confidence).corrected(add=pins > 0, subtract=pins < 0)
+
+    def _segment(self, request: Request, within: Selection | None = None) -> Selection:
+        loop, survey, camera = self._begin(request)
+        with loop.clock.stage("find"):
+            first = deque(self._openings(request, survey, camera, within), 1)[0]
+        return self._with_reader(loop, request).run(request.name, first)
+
+    def _steps(
+        self, request: Request, within: Selection | None, until: Callable[[], bool]
+    ) -> Iterator[Selection]:
+        loop, survey, camera = self._begin(request)
+        loop, shown = replace(self._with_reader(loop, request), until=until), 0
+        openings = self._openings(request, survey, camera, within)
+        while True:
+            with loop.clock.stage("find"):
+                first = next(openings)
+            if not first.rough:
+                break
+            shown = 1
+            yield loop.glimpse(request.name, first)
+        for number, so_far in enumerate(loop.steps(request.name, first)):
+            if number >= shown:
+                yield so_far()
+
+    def _begin(self, request: Request) -> tuple[Loop, Survey, Camera | None]:
+        clock, models, text = Clock(), self._models, request.text is not None
         with clock.stage("load models"):
-            models.load(text is not None)
+            self.prepare(text=text)
         with clock.stage("find"):
             camera = request.camera and self._bearings.fitted(request.camera)
-            judge = models.siglip if text is not None and not models.detects else None
-            survey = self._bearings.survey(camera, judge)
-            read: Reader = partial(follow, sam=models.sam)
-            if text is None:
-                assert camera is not None
-                first = opening.from_pointing(request.cue, request.mask, camera, survey, models.sam)
-            elif self.settings.preset == "paper" or models.detects:
-                reader = self._text_reader(text)
-                first = opening.from_detector(reader.read, text, camera, survey)
-                read = reader.read if self.settings.preset == "paper" else read
-            else:
-                first = opening.from_words(text, camera, survey, models.sam, models.siglip)
-        exact = request.mask is not None or bool(request.cue and request.cue.off)
-        run = _Run(text or "object", survey.up, request.seed, read, exact)
-        yield from self._loop(run, first, clock, stepwise)
+            survey = self._bearings.survey(camera, models.siglip if text and not models.detects else None)
+        return (
+            Loop(self._bearings.raster, self.settings, survey.up, request.seed, self._follow, clock),
+            survey,
+            camera,
+        )
+
+    def _openings(
+        self, request: Request, survey: Survey, camera: Camera | None, within: Selection | None = None
+    ) -> Iterator[Opening]:
+        """The first masks; perhaps a rough guess before them."""
+        if (text := request.text) is None:
+            assert camera is not None
+            body = None if within is None else within.mask
+            yield from opening.from_pointing(
+                request.cue, request.mask, camera, survey, self._models.sam, body
+            )
+        elif self.settings.preset == "paper" or self._models.detects:
+            yield opening.from_detector(self._text_reader(text).read, text, camera, survey)
+        else:
+            yield opening.from_words(text, camera, survey, *self._networks())
+
+    def _networks(self) -> tuple[Any, Any]:
+        return self._models.sam, self._models.siglip
+
+    def _follow(self, shot: Shot, beliefs: Sequence[Belief]) -> list[Reading]:
+        return follow(shot, beliefs, self._models.sam)
+
+    def _with_reader(self, loop: Loop, request: Request) -> Loop:
+        if request.text is None or self.settings.preset != "paper":
+            return loop
+        return replace(loop, read=partial(_each, self._text_reader(request.text)))
 
     def _text_reader(self, text: str) -> TextReader:
         models = self._models
@@ -136,52 +312,27 @@ class Segmenter:
         both = SiglipDetector(text, models.siglip)
         return TextReader(text, both, both, models.sam)
 
-    def _loop(self, run: _Run, first: Opening, clock: Clock, stepwise: bool) -> Iterator[Selection]:
-        settings, paper = self.settings, self.settings.preset == "paper"
-        belief, rng = Belief(self._bearings.raster, settings.prior), np.random.default_rng(run.seed)
-        surface = first.readings[0].mask is not None and shapes.sprawls(first.readings[0].mask)
-        planner = Sphere(settings, run.up, rng) if paper else Orbit(settings, run.up, rng, surface)
-        waiting, views, trusts = list(first.readings), list[View](), list[float]()
 
-        def selection(probability: Floats | None = None) -> Selection:
-            counts = belief.counts()
-            probability = belief.mean() if probability is None else probability
-            confidence = first.confidence * float(np.mean(trusts[1:] or trusts))
-            facts = confidence, self.scene.fingerprint, run.up, tuple(views), dict(clock.seconds)
-            return Selection(run.name, probability > 0.5, probability, counts, *facts)
+def _each(reader: TextReader, shot: Shot, beliefs: Sequence[Belief]) -> list[Reading]:
+    return [reader.read(shot, belief) for belief in beliefs]
 
-        while len(views) <= settings.max_views and not self._sure(views[len(first.readings) :]):
-            if waiting:
-                reading = waiting.pop(0)
-            else:
-                with clock.stage("choose views"):
-                    if first.whole and len(views) == SECOND_THOUGHTS:
-                        reopen_parts(belief, surface)
-                    shot = planner.next_shot(belief)
-                if shot is None:
-                    break
-                with clock.stage("masks"):
-                    reading = run.read(shot, belief)
-            with clock.stage("update"):
-                if paper:  # Eq. 6 has no weights
-                    reading = replace(reading, weight=float(reading.used))
-                views.append(recorded(reading, belief))
-            trusts.append(reading.trust if reading.used else 0.5)
-            if stepwise:
-                yield selection()
 
-        with clock.stage("finish"):
-            probability = None if paper else finished(belief, run.up, surface, run.exact)
-        result = selection(probability)
-        if not result.mask.any():
-            raise NotFound("No splat lies inside the object's masks. Point at it from another view.")
-        rivals = tuple(Opening(readings, first.confidence) for readings in first.rivals)
-        yield replace(result, rivals=tuple(partial(self._grow, run, rival) for rival in rivals))
-
-    def _grow(self, run: _Run, first: Opening) -> Selection:
-        return deque(self._loop(replace(run, exact=True), first, Clock(), False), 1)[0]
-
-    def _sure(self, views: Sequence[View]) -> bool:
-        """Appendix I.2: the last views, though the most informative, showed little that was in doubt."""
-        target, last = self.settings.target_accuracy, views[-SURE_VIEWS:]
-        return target < 1 and len(last) == SURE_VIEWS and all(1 - view.entropy / 2 >= target for view in last)
+def _settled(results: list[Selection | NotFound], seconds: dict[str, float]) -> list[Selection]:
+    """Give each splat one owner. Of two prompts that found one thing, the surer keeps it."""
+    kept: dict[int, Selection] = {}
+    found = {index: each for index, each in enumerate(results) if isinstance(each, Selection)}
+    for index, own in sorted(found.items(), key=lambda pair: -pair[1].confidence):
+        for other in kept.values():
+            shared = len(np.intersect1d(own.rows, other.rows, assume_unique=True))
+            if shared > SAME_OBJECT * (len(own.rows) + len(other.rows) - shared):
+                results[index] = NotFound(f'"{own.name}" led to the same object as "{other.name}".')
+                break
+        else:
+            kept[index] = own
+    for index, own in zip(kept, exclusive(list(kept.values())), strict=True):
+        lost = NotFound(f'All of "{own.name}" belongs to the smaller objects within it.')
+        results[index] = replace(own, seconds=seconds) if len(own.rows) else lost
+    if missing := [each for each in results if isinstance(each, NotFound)]:
+        closest = [picture for error in missing for picture in error.closest]
+        raise NotFound("\n".join(map(str, missing)), closest, results)
+    return [each for each in results if isinstance(each, Selection)]

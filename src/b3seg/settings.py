@@ -1,5 +1,6 @@
 """What a user can choose about a run, and the two presets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -22,7 +23,7 @@ class Settings:
     device: Device = "auto"
     text_model: str = SIGLIP2  # hub id or folder: SigLIP, or Grounding DINO (re-ranked by `rank_model`)
     rank_model: str = CLIP  # used only beside Grounding DINO
-    mask_model: str = SAM2
+    mask_model: str | Callable[..., Any] = SAM2  # a SAM 2, or a function as in docs/models.md
     policy: Policy = "eig"  # "sphere" takes a random candidate
     candidates: int = 20  # views scored per step
     max_views: int = 8  # views after the first

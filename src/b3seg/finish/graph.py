@@ -68,7 +68,9 @@ class Nodes:
     def graph(self, values: Floats) -> sparse.csr_array:
         """[M, M] from a value for each of the `neighbours`."""
         others, count = self.neighbours[0], len(self.points)
-        return sparse.csr_array((values.ravel(), others.ravel(), np.arange(count + 1) * NEIGHBOURS), (count,) * 2)
+        return sparse.csr_array(
+            (values.ravel(), others.ravel(), np.arange(count + 1) * NEIGHBOURS), (count,) * 2
+        )
 
 
 def verdict(seen: Floats) -> tuple[Floats, Floats]:

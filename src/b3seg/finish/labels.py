@@ -22,22 +22,21 @@ LIMB = 0.55  # the lean given to a limb: enough to outweigh its splats' own evid
 LEAST_PIECE = 0.02  # of the largest piece's evidence
 
 
-def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = False) -> Floats:
-    """float32 [N] for the whole scene: the probability of being the object.
+def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = False) -> tuple[Ints, Floats]:
+    """The rows round the object, ascending, and the probability that each is a part of it.
 
     A `surface` is far wider than its detail, which has the scale of the things that lie on it; and it is
     those things that get the benefit of the doubt. With `exact`, no part that the masks leave out is added.
     """
-    result = np.zeros(len(belief.raster), np.float32)
     if (extent := extent_of(belief)) is None:
-        return result
+        return np.empty(0, np.int32), np.empty(0, np.float32)
     scale = region = extent.ball
     part = belief.raster.around(region.centre, REGION * region.radius)
-    inside, outside = belief.evidence[part.rows].T
+    inside, outside, rim, holes = belief.tally.at(part.rows).T
     if not surface:
         # For a small splat, a miss by a pixel or two says nothing.
         small = 1 - np.clip(np.sqrt(part.areas) / (0.02 * region.radius) - 0.5, 0, 1)
-        against = OUTSIDE * (outside - small * belief.rim[part.rows]).clip(0)
+        against = OUTSIDE * (outside - small * rim).clip(0)
     else:
         against = outside / OUTSIDE
         if clutter := extent_of(belief, outside=True):
@@ -49,13 +48,11 @@ def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = Fa
     pooled = nodes.mean(seen)
     leans = spread(nodes, pooled, up)
     if not (surface or exact):
-        enclosed = nodes.mean(belief.holes[part.rows] / (outside + 1e-9))
+        enclosed = nodes.mean(holes / (outside + 1e-9))
         leans[limbs(nodes, leans > 0, verdict(pooled)[1], enclosed, up)] = LIMB
     lean = np.clip((leans[nodes.of_splat] + 0.5 * verdict(seen)[0]) / 1.5, -1, 1)
     lean[_strays(part, lean > 0, inside, region)] *= -1
-    result[part.rows] = 0.5 + 0.5 * lean
-    _label_invisible(belief.raster, part, region, result)
-    return result
+    return _with_invisible(belief.raster, part, region, (0.5 + 0.5 * lean).astype(np.float32))
 
 
 def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> Ints:
@@ -71,11 +68,14 @@ def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> In
     return loose[tree.query(part.means[loose], workers=WORKERS)[0] > part.reach[loose]]
 
 
-def _label_invisible(raster: Rasteriser, part: Rasteriser, ball: Ball, result: Floats) -> None:
+def _with_invisible(raster: Rasteriser, part: Rasteriser, ball: Ball, values: Floats) -> tuple[Ints, Floats]:
     """Splats too faint to draw go with their nearest neighbour. Broken rows stay in the scene."""
-    rows = np.flatnonzero((raster.reach < 0) & raster.splats.drawable)
-    rows = rows[ball.holds(raster.means[rows], REGION)]
-    if len(rows):
-        step = max(1, len(part) // 50_000)
-        _, nearest = KDTree(part.means[::step]).query(raster.means[rows], workers=WORKERS)
-        result[rows] = result[part.rows[::step][nearest]]
+    faint = np.flatnonzero(raster.reach < 0)
+    faint = faint[raster.splats.drawable[faint]]
+    faint = faint[ball.holds(raster.means[faint], REGION)]
+    if not len(faint):
+        return part.rows, values
+    step = max(1, len(part) // 50_000)
+    _, nearest = KDTree(part.means[::step]).query(raster.means[faint], workers=WORKERS)
+    places = np.searchsorted(part.rows, faint)
+    return np.insert(part.rows, places, faint), np.insert(values, places, values[::step][nearest])

@@ -34,7 +34,8 @@ def boxed(raster: Rasteriser, camera: Camera, cue: Cue, sam: Sam) -> Reading:
     assert cue.box is not None
     corners = np.array([cue.box[:2], cue.box[2:], *cue.on])
     bounds = (*corners.min(axis=0), *corners.max(axis=0))
-    shot = Shot(raster, window_round(shapes.square_round(bounds, MARGIN), camera))
+    window = window_round(shapes.square_round(bounds, MARGIN), camera)
+    shot = Shot(raster.within(window), window)
     cue, picture = cue.moved(camera, shot.camera), shot.frame.picture()
     assert cue.box is not None
     image = picture.pixels(BACKDROP)

@@ -42,7 +42,10 @@ class Relief:
 
     def heights(self, up: Floats) -> Floats:
         """Of each cell above the camera; NaN over empty space."""
-        camera, cells = self.shot.camera, (np.moveaxis(np.indices(self.depth.shape)[::-1], 0, -1) + 0.5) * STRIDE
+        camera, cells = (
+            self.shot.camera,
+            (np.moveaxis(np.indices(self.depth.shape)[::-1], 0, -1) + 0.5) * STRIDE,
+        )
         depth = np.where(np.isfinite(self.depth), self.depth, np.nan)
         return (camera.unproject(cells, depth) - camera.position) @ up
 

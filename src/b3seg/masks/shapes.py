@@ -134,3 +134,22 @@ def in_front(mask: Bools, depth: Floats, focal: float) -> Bools:
     step = 0.4 * np.sqrt(len(own)) * middle / focal
     nearest = ndimage.minimum_filter(np.where(mask, depth, np.inf), 25)
     return mask & ~(np.isfinite(depth) & (depth > np.maximum(back, nearest) + step))
+
+
+def grown(mask: Bools, reach: int) -> Bools:
+    """Dilated by a square that reaches so many cells each way, along every axis."""
+    for axis in range(mask.ndim):
+        mask, done = np.swapaxes(mask, 0, axis), 0
+        while done < reach:  # shifts that double are several times quicker than a running maximum
+            step, before, mask = min(done + 1, reach - done), mask, mask.copy(order="K")
+            mask[step:] |= before[:-step]
+            mask[:-step] |= before[step:]
+            done += step
+        mask = np.swapaxes(mask, 0, axis)
+    return mask
+
+
+def holes(mask: Bools) -> Bools:
+    """What a mask surrounds without holding it."""
+    labels = ndimage.label(np.pad(~mask, 1, constant_values=True))[0][1:-1, 1:-1]
+    return labels > 1

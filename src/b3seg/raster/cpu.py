@@ -81,6 +81,19 @@ class Rasteriser:
 
         return self.subset(np.concatenate(threads.run(near, threads.slices(len(self)))))
 
+    def within(self, camera: Camera) -> Rasteriser:
+        """The splats that may show in a camera's picture."""
+        return self.subset(self.in_view(camera))
+
+    def in_view(self, camera: Camera) -> Ints:
+        pose, lens = project.pose_of(camera), project.lens_of(camera)
+        widening = DISC_FLOOR if self.splats.are_discs else float(self.splats.antialiasing) or DILATION
+
+        def cull(part: slice) -> Ints:
+            return project.cull(self.means[part], self.reach[part], pose, lens, widening, part.start)
+
+        return np.concatenate(threads.run(cull, threads.slices(len(self))))
+
     def frame(self, camera: Camera, setback: Floats | None = None) -> Frame:
         """Project and sort. `setback` [N] sorts each splat as if it lay that much deeper."""
         return Frame(self, camera, setback)
@@ -107,14 +120,7 @@ class Frame:
         self._raster = raster
         self._pose, lens = project.pose_of(camera), project.lens_of(camera)
         flat, antialiasing = raster.splats.are_discs, float(raster.splats.antialiasing)
-        widening = DISC_FLOOR if flat else antialiasing or DILATION
-
-        def cull(part: slice) -> Ints:
-            return project.cull(
-                raster.means[part], raster.reach[part], self._pose, lens, widening, part.start
-            )
-
-        self._rows = np.concatenate(threads.run(cull, threads.slices(len(raster))))
+        self._rows = raster.in_view(camera)
         self._parts = threads.slices(len(self._rows))
         self._footprints = np.empty((len(self._rows), project.FOOTPRINT), np.float32)
         self._boxes = np.empty((len(self._rows), 4), np.int16)

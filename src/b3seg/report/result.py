@@ -6,7 +6,7 @@ import itertools
 import os
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,7 +91,7 @@ def write_result(
         inputs: Files that must survive, besides the scene's own.
     """
     selection.check_scene(scene)
-    selection = replace(selection, mask=selection.mask & scene.drawable)
+    selection = selection.without(np.flatnonzero(~scene.drawable))
     exported = scene[selection.mask] if cut_out is None else cut_out
     if not exported.drawable.any():
         raise InputError("The selection is empty, so there is nothing to write. Select some splats first.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
 from b3seg.arrays import Bools
 from b3seg.masks import shapes
@@ -79,7 +78,7 @@ def _redrawn(seen: SamImage, faces: Bools) -> Masks:
 def _cleared(seen: SamImage, surface: Masks, silhouettes: Bools) -> Masks:
     """A surface without the things on it. Its mask has holes for those, but often only for a part of each."""
     face = surface.logits[0] > 0
-    holes = shapes.pieces(ndimage.binary_fill_holes(face) & ~face, 0.01)[:MOST_THINGS]
+    holes = shapes.pieces(shapes.holes(face), 0.01)[:MOST_THINGS]
     found = [seen.masks([Cue(shapes.inner_points(hole, 2, STRIDE)) for hole in holes])] if holes else []
     if len(silhouettes):
         found.append(seen.masks([outline(shape) for shape in silhouettes[:MOST_THINGS]], single=True))

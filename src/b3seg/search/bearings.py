@@ -39,6 +39,10 @@ class Bearings:
     def layout(self) -> Layout:
         return Layout(self.raster)
 
+    def prepare(self) -> None:
+        """What every query needs."""
+        _ = self.layout.things, self._axes, self.raster.splats.fingerprint
+
     def fitted(self, camera: Camera) -> Camera:
         """A user's camera, with a near plane that suits a scene of any scale unless they chose one."""
         if camera.near != Camera.near:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,13 +36,18 @@ FIRST_MARGIN = 2.0  # the hot spot is often only a face, and the whole must be i
 LOOKS_PER_ROUND = 3
 
 
-def find(
-    words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip
-) -> tuple[list[Look], float]:
-    """Looks at the best match from a few sides, and the logit that it is what the words name."""
+@dataclass(frozen=True, eq=False)
+class Match:
+    looks: list[Look]  # from a few sides
+    presence: float  # the logit that it is what the words name
+    snapshots: Sequence[Snapshot] = ()  # all that the search saw on the way
+
+
+def find(words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip) -> Match:
     leads = _Leads(words, WordLooker(words, survey, sam, siglip).look, survey)
-    match = None
+    match, seen = None, list[Snapshot]()
     for snapshots in survey.rounds(camera, siglip):
+        seen += snapshots
         leads.add(snapshots)
         leads.follow(SURE - 1)
         if leads.presence > SURE and (match := leads.verified()):
@@ -51,19 +56,30 @@ def find(
         leads.follow(WORTH_A_LOOK)
 
     # A patch of floor passes for "floor", but the whole of it is meant.
-    if (match is None or match[0][0].on_ground(survey.up)) and words.names_surface:
+    if (match is None or match.looks[0].on_ground(survey.up)) and words.names_surface:
         rival = FOUND if match else max(leads.presence - 1, FOUND)
-        for view in filter(None, (camera, survey.overview)):
+        for view in [*filter(None, [camera]), survey.overview]:
             wide = Relief.of(Shot(survey.layout.raster, view.resized(SIZE, SIZE)))
             surface = backdrop(wide, wide.silhouettes(survey.layout.things), words, sam, siglip)
             if surface and surface.presence > rival:
-                return [surface], surface.presence
+                return Match([surface], surface.presence)
     for _ in range(2):
         if match is None and leads.presence > FOUND - 1:
             match = leads.verified()
     if match:
-        return match
+        return replace(match, snapshots=seen)
     raise NotFound(not_found_message(words.text), leads.closest())
+
+
+def verified(first: Look, source: Camera, looker: Looker, survey: Survey, whole: bool) -> Match:
+    """A look that is framed anew if need be, with others from other sides."""
+    framed = widened(first, looker, survey.layout, source, survey.up, whole)
+    looks = second_looks(framed, looker, survey.layout, survey.up)
+    # The best two: from its third side even the right thing may be hard to tell.
+    scores = sorted([first.presence, *(look.presence for look in looks[1:])])
+    # On such a side, a look may also have wandered to something else.
+    least = max(look.presence for look in looks) - 3
+    return Match([look for look in looks if look.presence > least], float(np.mean(scores[-2:])))
 
 
 def confidence(presence: float) -> float:
@@ -109,19 +125,14 @@ class _Leads:
             if look := self._looker(shot_of(self._survey.layout, place, source, self._survey.up), None):
                 self._found = sorted([*self._found, (look, source)], key=lambda pair: -pair[0].presence)
 
-    def verified(self) -> tuple[list[Look], float] | None:
+    def verified(self) -> Match | None:
         """Look at the best lead from other sides. If it does not hold up, it is set aside."""
-        (first, source), layout, up = self._found.pop(0), self._survey.layout, self._survey.up
-        framed = widened(first, self._looker, layout, source, up, not self._part)
-        looks = second_looks(framed, self._looker, layout, up)
-        # The best two: from its third side even the right thing may be hard to tell.
-        scores = sorted([first.presence, *(look.presence for look in looks[1:])])
-        if (presence := float(np.mean(scores[-2:]))) <= FOUND:
-            self._rejected.append(replace(first, presence=presence))
+        first, source = self._found.pop(0)
+        match = verified(first, source, self._looker, self._survey, not self._part)
+        if match.presence <= FOUND:
+            self._rejected.append(replace(first, presence=match.presence))
             return None
-        # On such a side, a look may also have wandered to something else.
-        least = max(look.presence for look in looks) - 3
-        return [look for look in looks if look.presence > least], presence
+        return match
 
     def closest(self) -> list[tuple[Bytes, float]]:
         looks = sorted([*self._rejected, *(look for look, _ in self._found)], key=lambda look: -look.presence)

@@ -36,12 +36,11 @@ class Glance:
         heat = shapes.resized(heat.astype(np.float32), *self._alpha.shape)
         return heat / max(float(heat.max()), 1e-6)
 
-    def regions(self, masks: Bools) -> Floats:
-        """Unit vectors [M, D] for masks of any size."""
+    def logits(self, masks: Bools, words: Floats) -> Floats:
+        """[M] for the regions under masks of any size."""
         side = self.patches.shape[0]
-        return self.patches.regions(
-            np.array([shapes.resized(m.astype(np.float32), side, side) for m in masks])
-        )
+        cover = np.array([shapes.resized(mask.astype(np.float32), side, side) for mask in masks])
+        return self._siglip.logits(self.patches.regions(cover), words)
 
     @cached_property
     def _smoothing(self) -> Floats:

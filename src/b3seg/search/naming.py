@@ -57,7 +57,7 @@ class WordLooker:
         masks = with_wholes(seen, masks, heat)
 
         def rate(masks: Masks) -> Floats:
-            pooled = self.siglip.logits(glance.regions(masks.logits > 0), self.words.focus)
+            pooled = glance.logits(masks.logits > 0, self.words.focus)
             shape = objectness(masks, relief, silhouettes, self.survey.up, whole=not self.words.part)
             if self.words.holder:
                 shape -= LADEN * laden(masks, relief, self.survey.up)

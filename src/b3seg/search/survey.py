@@ -78,7 +78,9 @@ class Survey:
 
     def _view_shots(self, camera: Camera) -> Iterator[Shot]:
         """A view whole, then in overlapping squares, then close-ups of the small things in it."""
-        raster, longest = self.layout.raster, max(camera.width, camera.height)
+        longest = max(camera.width, camera.height)
+        x, y = (camera.width - longest) / 2, (camera.height - longest) / 2
+        raster = self.layout.raster.within(camera.cropped((x, y, x + longest, y + longest), SIZE, SIZE))
         for side in (longest, 0.42 * longest):
             for x in _corners(camera.width, side):
                 for y in _corners(camera.height, side):

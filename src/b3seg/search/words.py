@@ -52,12 +52,14 @@ _HOLDERS = frozenset(
 
 
 class Words:
-    def __init__(self, text: str, siglip: Siglip) -> None:
+    def __init__(self, text: str, siglip: Siglip, *, one: bool = False) -> None:
+        """With `one`, even a plural means a single thing."""
         self.text, self._siglip = text, siglip
         subject, *clauses = _CLAUSE.split(text.lower().strip(" ."))
         *before, noun = subject.split() or [text]
         counted = bool(_COUNTS & set(before)) or noun == "pair"
-        self.plural = counted or (bool(re.search(r"[a-z]{2}[^siu']s$", noun)) and noun not in _SINGULARS)
+        ends_in_s = bool(re.search(r"[a-z]{2}[^siu']s$", noun)) and noun not in _SINGULARS
+        self.plural = (counted or ends_in_s) and not one
         self.part = bool({noun, noun.removesuffix("s"), noun.removesuffix("es")} & _PARTS)
         self.holder = noun in _HOLDERS and not {"of", "with", "and"} & set(text.lower().split())
         owner = " ".join(

@@ -18,13 +18,16 @@ class Extent:
     points: Floats  # [P, 3], spread over the surface seen so far
     ball: Ball
 
+    def joined(self, other: "Extent") -> "Extent":
+        return Extent(np.concatenate([self.points, other.points]), self.ball.joined(other.ball))
+
 
 def extent_of(belief: Belief, outside: bool = False) -> Extent | None:
     """That of the object, or with `outside` of the rest as far as seen. None if there is none."""
     rows = belief.leaning(outside)
     if not len(rows):
         return None
-    evidence = belief.evidence[rows].astype(np.float64)
+    evidence = belief.evidence(rows).astype(np.float64)
     weights = (evidence[:, 0] - evidence[:, 1]) ** 2 / evidence.sum(axis=1)
     rows = rows[geometry.weighted_sample(weights**0.6, SAMPLES)]
     points, size = belief.raster.means[rows], float(np.median(belief.raster.reach[rows]))

@@ -1,11 +1,13 @@
 """The default planner: well-framed views of the object's surroundings alone, chosen by EIG."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from b3seg import geometry, posterior
+from b3seg import geometry, posterior, threads
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Shot
 from b3seg.camera import Camera, unit
@@ -20,10 +22,13 @@ from b3seg.vision.cue import SIZE
 DISTANCE = 3.5  # this and the next two are in radii of the object
 STAGE = 2.2
 CLEARANCE = 1.25  # anything nearer the camera is cut away
-MARGIN = 1.6
+MARGIN, SHARED_MARGIN = 1.6, 1.25
+BOUNDS = 1.25
 STEP = math.radians(65)  # further from every good view, too little is known to check a mask
 LOWEST, HIGHEST = math.radians(3), math.radians(75)
-LOW = math.radians(22)  # every third view; most splats show from above, but not where a thing meets the ground
+LOW = math.radians(
+    22
+)  # every third view; most splats show from above, but not where a thing meets the ground
 
 
 class Orbit:
@@ -34,26 +39,31 @@ class Orbit:
         self.settings, self.up, self.rng, self.surface = settings, up, rng, surface
         self._staged: tuple[Ball, Rasteriser, Rasteriser] | None = None
         self._clutter: Extent | None = None
+        self._shown: dict[Camera, Floats] = {}  # how much of each stand-in the earlier views showed
 
-    def next_shot(self, belief: Belief) -> Shot | None:
+    def next_shot(self, *beliefs: Belief) -> Shot | None:
+        """A view of one object, or of several that stand together."""
+        first = beliefs[0]
         if self.surface and self._clutter is None:
-            self._clutter = extent_of(belief, outside=True)
-        close = self._clutter if len(belief.cameras) % 4 else None
-        if (extent := close or extent_of(belief)) is None:
+            self._clutter = extent_of(first, outside=True)
+        close = self._clutter if len(first.cameras) % 4 else None
+        if not (extents := [close] if close else list(filter(None, map(extent_of, beliefs)))):
             return None
-        stage, proxy = self._stage(belief.raster, extent.ball)
-        cameras = [
-            framing(extent, side, self.up, 1.05 if close else MARGIN)
-            for side in self._sides(belief, extent.ball)
-        ]
-        gains = (
-            self._gains(belief, extent.ball, proxy, cameras) if self.settings.policy == "eig" else [np.nan]
+        extent = reduce(Extent.joined, extents)
+        stage, proxy = self._stage(first.raster, extent.ball)
+        margin = 1.05 if close else MARGIN if len(beliefs) == 1 else SHARED_MARGIN
+        cameras = [framing(extent, side, self.up, margin) for side in self._sides(first, extent.ball)]
+        balls = (
+            [each.ball for each in extents] if len(extents) == len(beliefs) else [extent.ball] * len(beliefs)
         )
-        inside, outside = belief.verdicts(stage).T
-        setback = stage.reach * ((inside > 2 * outside) if self.surface else (outside > 0.5 * inside))
-        if not self.surface:
-            setback = np.maximum(setback, unveiling(stage, extent.ball.radius))
-        bounds = None if self.surface else Ball(extent.ball.centre, 1.25 * extent.ball.radius)
+        gains = self.gains(beliefs, balls, proxy, cameras) if self.settings.policy == "eig" else [np.nan]
+        verdicts = [belief.verdicts(stage).T for belief in beliefs]
+        if self.surface:
+            setback, bounds = stage.reach * (verdicts[0][0] > 2 * verdicts[0][1]), []
+        else:
+            behind = np.all([outside > 0.5 * inside for inside, outside in verdicts], axis=0)
+            setback = np.maximum(stage.reach * behind, unveiling(stage, max(ball.radius for ball in balls)))
+            bounds = [Ball(ball.centre, BOUNDS * ball.radius) for ball in balls]
         return Shot(stage, cameras[np.argmax(gains)], max(gains), setback, bounds)
 
     def _stage(self, raster: Rasteriser, ball: Ball) -> tuple[Rasteriser, Rasteriser]:
@@ -61,6 +71,7 @@ class Orbit:
         if self._staged is None or not ball.resembles(self._staged[0], 0.25):
             stage = raster.around(ball.centre, STAGE * ball.radius)
             self._staged = ball, stage, stand_ins(stage, ball)
+            self._shown = {}
         return self._staged[1:]
 
     def _sides(self, belief: Belief, ball: Ball) -> Floats:
@@ -73,28 +84,37 @@ class Orbit:
         awkward = (heights < min(math.sin(LOWEST), good[0] @ self.up - 0.1)) | (heights > math.sin(highest))
         return sides[np.argsort(2 * far + awkward, kind="stable")[: self.settings.candidates]]
 
-    def _gains(self, belief: Belief, ball: Ball, proxy: Rasteriser, cameras: list[Camera]) -> list[float]:
-        """Each camera's EIG, weighted towards the object, since unseen background is no gain."""
+    def gains(
+        self, beliefs: Sequence[Belief], balls: Sequence[Ball], proxy: Rasteriser, cameras: Sequence[Camera]
+    ) -> list[float]:
+        """Each camera's Dirichlet EIG, weighted towards the objects, since unseen background is no gain."""
 
         def visibility(camera: Camera) -> Floats:
             return proxy.frame(camera.fitted(PROXY_SIZE)).visibility() * (SIZE / PROXY_SIZE) ** 2
 
-        inside, outside = belief.verdicts(proxy).T
-        share = inside + (1 - inside - outside) * 0.5 * ball.holds(proxy.means, 1.1)
+        shares = np.empty((len(proxy), len(beliefs)))
+        for share, belief, ball in zip(shares.T, beliefs, balls, strict=True):
+            inside, outside = belief.verdicts(proxy).T
+            share[:] = inside + (1 - inside - outside) * 0.5 * ball.holds(proxy.means, 1.1)
+        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
+        owned = shares.sum(axis=1)
+        weights = 1.0 * balls[0].holds(proxy.means) if self.surface else np.where(owned > 0.2, owned, 0)
+        rows = np.flatnonzero(weights)
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
-        shown = np.sum([visibility(camera) for camera in belief.cameras], axis=0)
-        counts = belief.prior + np.column_stack([share * shown, (1 - share) * shown])
-        weights = 1.0 * ball.holds(proxy.means) if self.surface else np.where(share > 0.2, share, 0)
-        return [
-            float(weights @ posterior.expected_gain(counts, visibility(c) * (weights > 0))) for c in cameras
-        ]
+        for camera in beliefs[0].cameras:
+            if camera not in self._shown:
+                self._shown[camera] = visibility(camera)
+        shown = np.sum([self._shown[camera] for camera in beliefs[0].cameras], axis=0)
+        counts = (beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None])[rows]
+        seen = threads.run(lambda camera: visibility(camera)[rows], cameras)
+        return (posterior.expected_gain(counts, np.array(seen)) @ weights[rows]).tolist()
 
 
 def framing(extent: Extent, side: Floats, up: Floats, margin: float) -> Camera:
     """A camera on that side of the object, whose picture the object nearly fills."""
     centre, radius = extent.ball.centre, extent.ball.radius
     camera = Camera.look_at(centre + side * DISTANCE * radius, centre, up)
-    pixels, _ = camera.project(extent.points)
+    pixels, _ = camera.project(extent.points[::3])
     low, high = pixels.min(axis=0), pixels.max(axis=0)
     half = margin * max((high - low).max() / 2, 0.6 * camera.fx / DISTANCE)
     x, y = (low + high) / 2

@@ -31,7 +31,8 @@ class Sphere:
     def __init__(self, settings: Settings, up: Floats, rng: np.random.Generator) -> None:
         self.settings, self.up, self.rng = settings, up, rng
 
-    def next_shot(self, belief: Belief) -> Shot | None:
+    def next_shot(self, *beliefs: Belief) -> Shot | None:
+        (belief,) = beliefs
         if (ball := centre_and_radius(belief)) is None:
             return None
         distance = SPHERE * ball.radius / math.tan(math.radians(FOV / 2))
@@ -42,7 +43,7 @@ class Sphere:
         ]
         if self.settings.policy == "sphere":
             return Shot(belief.raster, cameras[0])
-        counts = belief.counts()
+        counts = belief.counts(belief.raster.rows)
         gains = [
             float(posterior.expected_gain(counts, belief.raster.frame(c).visibility()).sum()) for c in cameras
         ]

@@ -1,0 +1,147 @@
+"""The paper's Algorithm 1, for one object or several. Both presets run it, with different parts."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from itertools import chain
+
+import numpy as np
+
+from b3seg.arrays import Floats
+from b3seg.belief import Belief, Reading, Shot
+from b3seg.doubt import reopen_parts
+from b3seg.errors import NotFound
+from b3seg.geometry import Ball
+from b3seg.masks import shapes
+from b3seg.raster import Rasteriser
+from b3seg.search.opening import Opening
+from b3seg.selection import Marks, Selection
+from b3seg.settings import Settings
+from b3seg.timing import Clock
+from b3seg.track import Track
+from b3seg.views.extent import extent_of
+from b3seg.views.orbit import Orbit
+from b3seg.views.sphere import Sphere
+
+Reader = Callable[[Shot, Sequence[Belief]], list[Reading]]
+
+SECOND_THOUGHTS = 3  # views, after which parts that the masks left out get another chance
+SHARED_VIEWS = 3  # of objects that stand together; each has its last views to itself
+TOGETHER = 2.3  # the radius of a shared view over that of its smallest object
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    raster: Rasteriser
+    settings: Settings
+    up: Floats
+    seed: int
+    read: Reader
+    clock: Clock = field(default_factory=Clock)
+    until: Callable[[], bool] = lambda: False
+
+    def steps(self, name: str, first: Opening) -> Iterator[Callable[[], Selection]]:
+        """After each view, and then once finished: a function that makes the selection so far."""
+        track = self._track(first)
+        for _ in chain(self._open(track, first), self._orbit([track])):
+            yield lambda: self._selection(name, first, track, track.so_far())
+        yield partial(self._finish, name, first, track)
+
+    def run(self, name: str, first: Opening) -> Selection:
+        return deque(self.steps(name, first), 1)[0]()
+
+    def run_many(self, names: Sequence[str], firsts: Sequence[Opening]) -> list[Selection | NotFound]:
+        """Objects that stand together share some views. The results may overlap."""
+        tracks = [self._track(first) for first in firsts]
+        for track, first in zip(tracks, firsts, strict=True):
+            deque(self._open(track, first), 0)
+        for group in _groups(tracks) if self.settings.preset != "paper" else ():
+            deque(self._orbit([tracks[i] for i in group], SHARED_VIEWS), 0)
+        results: list[Selection | NotFound] = []
+        for name, first, track in zip(names, firsts, tracks, strict=True):
+            deque(self._orbit([track]), 0)
+            try:
+                results.append(self._finish(name, first, track))
+            except NotFound as error:
+                results.append(error)
+        return results
+
+    def glimpse(self, name: str, first: Opening) -> Selection:
+        """The first mask alone, lifted to 3D."""
+        return next(self.steps(name, first))()
+
+    def _track(self, first: Opening) -> Track:
+        return Track(Belief(self.raster, self.settings.prior), self.settings, False, first.exact, first.whole)
+
+    def _open(self, track: Track, first: Opening) -> Iterator[None]:
+        for reading in first.readings:
+            with self.clock.stage("update"):
+                if not track.views:
+                    track.surface = reading.mask is not None and shapes.sprawls(reading.mask)
+                track.record(reading)
+            yield
+
+    def _orbit(self, tracks: Sequence[Track], most: int = 10**9) -> Iterator[None]:
+        """Choose a view by its EIG, read it, update: until one of the objects has had enough."""
+        clock, settings, beliefs = self.clock, self.settings, [track.belief for track in tracks]
+        rng = np.random.default_rng(self.seed)
+        planner = (
+            Sphere(settings, self.up, rng)
+            if settings.preset == "paper"
+            else Orbit(settings, self.up, rng, tracks[0].surface)
+        )
+        for _ in range(most):
+            if self.until() or any(track.done() for track in tracks):
+                return
+            with clock.stage("choose views"):
+                for track in tracks:
+                    if track.whole and len(track.views) == SECOND_THOUGHTS:
+                        reopen_parts(track.belief, track.surface)
+                if (shot := planner.next_shot(*beliefs)) is None:
+                    return
+            with clock.stage("masks"):
+                readings = self.read(shot, beliefs)
+            with clock.stage("update"):
+                for track, reading in zip(tracks, readings, strict=True):
+                    track.record(reading, chosen=True)
+            yield
+
+    def _finish(self, name: str, first: Opening, track: Track) -> Selection:
+        with self.clock.stage("finish"):
+            marks = track.finished(self.up)
+        if not marks.chosen.any():
+            raise NotFound("No splat lies inside the object's masks. Point at it from another view.")
+        later = replace(self, until=lambda: False)
+        rivals = (Opening(readings, first.confidence, exact=True) for readings in first.rivals)
+        result = self._selection(name, first, track, marks)
+        return replace(
+            result,
+            rivals=tuple(partial(later._afresh, name, rival) for rival in rivals),
+            count_others=first.count_others and partial(first.count_others, result.rows),
+        )
+
+    def _afresh(self, name: str, first: Opening) -> Selection:
+        return replace(self, clock=Clock()).run(name, first)
+
+    def _selection(self, name: str, first: Opening, track: Track, marks: Marks) -> Selection:
+        facts = self.raster.splats.fingerprint, self.up, tuple(track.views), dict(self.clock.seconds)
+        return Selection(name, marks, first.confidence * track.trust, *facts)
+
+
+def _groups(tracks: Sequence[Track]) -> list[list[int]]:
+    """Sets of objects that fit in one picture without any of them getting small."""
+    groups: list[dict[int, Ball]] = []
+    for index, track in enumerate(tracks):
+        if track.surface or (extent := extent_of(track.belief)) is None:
+            continue
+        for group in groups:
+            balls = [*group.values(), extent.ball]
+            if reduce(Ball.joined, balls).radius < TOGETHER * min(ball.radius for ball in balls):
+                group[index] = extent.ball
+                break
+        else:
+            groups.append({index: extent.ball})
+    return [list(group) for group in groups if len(group) > 1]

@@ -1,0 +1,62 @@
+"""A user's own mask model, behind the interface of `Sam`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from b3seg.arrays import Bools, Bytes, Floats
+from b3seg.errors import InputError
+from b3seg.vision.cue import STRIDE, Cue, Masks
+
+MaskFunction = Callable[[Bytes, Sequence[Cue]], Sequence[ArrayLike]]
+
+SURE = 8.0  # the logit of a mask that comes as bools
+LEVELS = 4  # of each colour
+
+
+@dataclass(frozen=True)
+class Plugin:
+    function: MaskFunction
+
+    def look(self, image: Bytes) -> "PluginImage":
+        return PluginImage(self.function, image)
+
+
+@dataclass(frozen=True, eq=False)
+class PluginImage:
+    function: MaskFunction
+    image: Bytes
+
+    def masks(self, cues: Sequence[Cue], prior: Floats | None = None, *, single: bool = False) -> Masks:
+        """As SAM: three readings of each cue, or one. A cue's last reading stands in for those it lacks."""
+        height, width = self.image.shape[:2]
+        answers = [np.asarray(answer) for answer in self.function(self.image, cues)]
+        if len(answers) != len(cues) or any(a.shape[-2:] != (height, width) or not a.size for a in answers):
+            raise InputError(
+                f"The mask model must return, for each of its {len(cues)} cues, "
+                f"an array [{height}, {width}] or [M, {height}, {width}] of bools or logits."
+            )
+        logits = []
+        for answer in answers:
+            readings = np.where(answer, SURE, -SURE) if answer.dtype.kind != "f" else np.nan_to_num(answer)
+            cells = readings.reshape(-1, height // STRIDE, STRIDE, width // STRIDE, STRIDE)
+            logits.append(cells.take(range(1 if single else 3), axis=0, mode="clip").mean(axis=(2, 4)))
+        joined = np.concatenate(logits).astype(np.float32)
+        return Masks(joined, np.full(len(joined), 0.9, np.float32))
+
+    def looks(self, masks: Bools) -> Floats:
+        """With no network to ask, things are told apart by the histograms of their colours."""
+        counts = masks.reshape(len(masks), -1).astype(np.float32) @ self._colours.reshape(-1, LEVELS**3)
+        return np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+    def echo(self, look: Floats) -> Floats:
+        return np.sqrt(ndimage.uniform_filter(self._colours, 5, axes=(0, 1)).clip(0)) @ look
+
+    @cached_property
+    def _colours(self) -> Floats:
+        bins = (self.image[::STRIDE, ::STRIDE] // (256 // LEVELS)) @ LEVELS ** np.arange(3)
+        return np.eye(LEVELS**3, dtype=np.float32)[bins]
