@@ -1,7 +1,5 @@
 """The rows that an edit acts on."""
 
-import numpy as np
-
 from b3seg.arrays import Ints
 from b3seg.errors import InputError
 from b3seg.selection import Selection
@@ -13,7 +11,7 @@ def selected_rows(scene: Splats, selection: Selection) -> Ints:
     if not isinstance(selection, Selection):
         raise InputError("An edit needs a Selection. Make one with b3seg.Selection.from_mask(scene, rows).")
     selection.check_scene(scene)
-    rows = np.flatnonzero(selection.mask & scene.drawable)
+    rows = selection.rows[scene.drawable[selection.rows]]
     if not len(rows):
         raise InputError("The selection is empty, so there is nothing to edit. Select some splats first.")
     return rows
