@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from b3seg.api import download_models, estimate_up, evidence, overview, render, split_edges
     from b3seg.camera import Camera
     from b3seg.edges import grow, shrink
+    from b3seg.edits.box import Box, oriented_box
+    from b3seg.edits.mesh import Mesh, mesh
+    from b3seg.edits.move import move
+    from b3seg.edits.recolor import recolor
+    from b3seg.edits.turntable import close_up, turntable
     from b3seg.errors import B3SegError, InputError, NotFound
     from b3seg.formats.cameras import load_cameras
     from b3seg.raster import Rasteriser
@@ -22,8 +27,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "B3SegError",
+    "Box",
     "Camera",
     "InputError",
+    "Mesh",
     "NotFound",
     "Rasteriser",
     "Scene",
@@ -32,6 +39,7 @@ __all__ = [
     "Settings",
     "Splats",
     "View",
+    "close_up",
     "download_models",
     "estimate_up",
     "evidence",
@@ -39,11 +47,16 @@ __all__ = [
     "load",
     "load_cameras",
     "load_selections",
+    "mesh",
+    "move",
+    "oriented_box",
     "overview",
+    "recolor",
     "render",
     "save_selections",
     "shrink",
     "split_edges",
+    "turntable",
 ]
 
 # Names are imported on first use, so that `b3seg --help` does not wait for NumPy, SciPy and Numba.
@@ -51,6 +64,11 @@ _HOMES = {
     "api": ("download_models", "estimate_up", "evidence", "overview", "render", "split_edges"),
     "camera": ("Camera",),
     "edges": ("grow", "shrink"),
+    "edits.box": ("Box", "oriented_box"),
+    "edits.mesh": ("Mesh", "mesh"),
+    "edits.move": ("move",),
+    "edits.recolor": ("recolor",),
+    "edits.turntable": ("close_up", "turntable"),
     "errors": ("B3SegError", "InputError", "NotFound"),
     "formats.cameras": ("load_cameras",),
     "raster": ("Rasteriser",),

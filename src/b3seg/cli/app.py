@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from b3seg.cli import benchmark, convert, info, look, models, refine, segment
+from b3seg.cli import benchmark, convert, edits, info, look, models, refine, segment
 from b3seg.cli.output import Output
 from b3seg.errors import B3SegError
 
@@ -17,7 +17,8 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": [
 for handler in (segment.segment, segment.demo):
     app.command(context_settings={"allow_extra_args": True})(handler)  # to explain a prompt without quotes
 app.command()(refine.refine)
-app.command()(look.render)
+for handler in (edits.remove, edits.recolor, edits.move, edits.mesh, look.render):
+    app.command(context_settings={"allow_extra_args": True})(handler)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command("eval")(benchmark.evaluate)
