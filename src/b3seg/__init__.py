@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from b3seg.edits.mesh import Mesh, mesh
     from b3seg.edits.move import move
     from b3seg.edits.recolor import recolor
+    from b3seg.edits.remove import remove
     from b3seg.edits.turntable import close_up, turntable
     from b3seg.errors import B3SegError, InputError, NotFound
     from b3seg.formats.cameras import load_cameras
@@ -52,6 +53,7 @@ __all__ = [
     "oriented_box",
     "overview",
     "recolor",
+    "remove",
     "render",
     "save_selections",
     "shrink",
@@ -68,6 +70,7 @@ _HOMES = {
     "edits.mesh": ("Mesh", "mesh"),
     "edits.move": ("move",),
     "edits.recolor": ("recolor",),
+    "edits.remove": ("remove",),
     "edits.turntable": ("close_up", "turntable"),
     "errors": ("B3SegError", "InputError", "NotFound"),
     "formats.cameras": ("load_cameras",),
