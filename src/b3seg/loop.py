@@ -74,7 +74,14 @@ class Loop:
         return next(self.steps(name, first))()
 
     def _track(self, first: Opening) -> Track:
-        return Track(Belief(self.raster, self.settings.prior), self.settings, False, first.exact, first.whole)
+        return Track(
+            Belief(self.raster, self.settings.prior),
+            self.settings,
+            False,
+            first.exact,
+            first.whole,
+            first.single,
+        )
 
     def _open(self, track: Track, first: Opening) -> Iterator[None]:
         for reading in first.readings:

@@ -163,7 +163,7 @@ class Segmenter:
             with loop.clock.stage("find"):
                 if (match := instances.next()) is None:
                     return [replace(each, seconds=dict(loop.clock.seconds)) for each in found]
-                first = opening.from_match(match, first.whole)
+                first = opening.from_match(match, instances.words)
 
     def refine(
         self,

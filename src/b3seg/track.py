@@ -22,6 +22,7 @@ class Track:
     surface: bool  # other things lie on it
     exact: bool  # the user has said where it ends, so the finish adds no parts
     whole: bool  # a whole object is meant, and nothing says where it ends
+    single: bool  # one thing is meant
     views: list[View] = field(default_factory=list)
     _entropies: list[float] = field(default_factory=list)  # before each view that the planner chose
     _trusts: list[float] = field(default_factory=list)
@@ -57,7 +58,7 @@ class Track:
     def finished(self, up: Floats) -> Marks:
         if self.settings.preset == "paper":
             return self.so_far()
-        labelled, values = finished(self.belief, up, self.surface, self.exact)
+        labelled, values = finished(self.belief, up, self.surface, self.exact, self.single)
         rows = np.union1d(labelled, self.belief.tally.rows)
         probability = np.zeros(len(rows), np.float32)
         probability[np.searchsorted(rows, labelled)] = values

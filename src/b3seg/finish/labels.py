@@ -19,14 +19,17 @@ from b3seg.views.extent import extent_of
 
 OUTSIDE = 0.6  # the weight of evidence against: soft edges reach past a mask more often than into it
 LIMB = 0.55  # the lean given to a limb: enough to outweigh its splats' own evidence
-LEAST_PIECE = 0.02  # of the largest piece's evidence
+LEAST_PIECE, TWIN = 0.02, 0.2  # of the largest piece's evidence
 
 
-def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = False) -> tuple[Ints, Floats]:
+def finished(
+    belief: Belief, up: Floats, surface: bool = False, exact: bool = False, single: bool = False
+) -> tuple[Ints, Floats]:
     """The rows round the object, ascending, and the probability that each is a part of it.
 
     A `surface` is far wider than its detail, which has the scale of the things that lie on it; and it is
     those things that get the benefit of the doubt. With `exact`, no part that the masks leave out is added.
+    With `single`, only one of two things that stand apart is kept.
     """
     if (extent := extent_of(belief)) is None:
         return np.empty(0, np.int32), np.empty(0, np.float32)
@@ -51,6 +54,8 @@ def finished(belief: Belief, up: Floats, surface: bool = False, exact: bool = Fa
         enclosed = nodes.mean(holes / (outside + 1e-9))
         leans[limbs(nodes, leans > 0, verdict(pooled)[1], enclosed, up)] = LIMB
     lean = np.clip((leans[nodes.of_splat] + 0.5 * verdict(seen)[0]) / 1.5, -1, 1)
+    if single and not surface:
+        lean[_twins(part, lean > 0, inside, region, up)] = -1
     lean[_strays(part, lean > 0, inside, region)] *= -1
     return _with_invisible(belief.raster, part, region, (0.5 + 0.5 * lean).astype(np.float32))
 
@@ -66,6 +71,22 @@ def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> In
         return loose
     tree = KDTree(part.means[body[:: max(1, len(body) // 20_000)]])
     return loose[tree.query(part.means[loose], workers=WORKERS)[0] > part.reach[loose]]
+
+
+def _twins(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball, up: Floats) -> Ints:
+    """The chosen splats in large pieces beside the largest and about as tall, as one chair behind another."""
+    if not len(rows := np.flatnonzero(chosen)):
+        return rows
+    wide = Ball(ball.centre, 1.5 * REGION * ball.radius)
+    cells = int(np.clip(wide.radius / np.median(part.reach[rows]), 4, 40))  # a gap must be wider than a splat
+    pieces, heights = geometry.clumps(part.means[rows], wide, cells), part.means[rows] @ up
+    shares = np.bincount(pieces, evidence[rows])
+    low, high = np.quantile(heights[pieces == pieces[shares[pieces].argmax()]], [0.02, 0.98])
+    twins = np.zeros(len(shares), bool)
+    for piece in np.flatnonzero((shares > TWIN * shares.max()) & (shares < shares.max())):
+        bottom, top = np.quantile(heights[pieces == piece], [0.02, 0.98])
+        twins[piece] = min(top, high) - max(bottom, low) > 0.7 * (max(top, high) - min(bottom, low))
+    return rows[twins[pieces]]
 
 
 def _with_invisible(raster: Rasteriser, part: Rasteriser, ball: Ball, values: Floats) -> tuple[Ints, Floats]:

@@ -23,8 +23,9 @@ from b3seg.search.weigh import shot_of
 from b3seg.search.words import Words
 
 WEAKER = 2.5  # logits by which another instance may trail the best
-ON_IT = 0.25  # this and the next are in radii of an instance
+ON_IT = 0.25  # this and the next two are in radii of an instance
 APART = 1.5
+HALO = 3.0
 MISSES = 4  # leads in a row that come to nothing, before the search ends
 
 
@@ -62,7 +63,7 @@ def count_others(snapshots: Sequence[Snapshot], words: Words, means: Floats, row
     for lead in leads:
         place = Ball(lead.point, found.ball.radius)
         fresh = not found.holds(lead.point) and not any(other.reaches(place, APART) for other in others)
-        if fresh and lead.score > max(FOUND, best - WEAKER):
+        if fresh and lead.score > max(FOUND, best - WEAKER) and not found.may_explain(lead):
             others.append(place)
     return len(others)
 
@@ -71,6 +72,7 @@ class Instances:
     """Follows the leads of a whole survey, blind to what has been taken."""
 
     def __init__(self, looker: WordLooker, snapshots: Iterable[Snapshot], best: float) -> None:
+        self.words = looker.words
         self._looker, self._least = looker, max(FOUND, best - WEAKER)
         self._leads = [lead for lead in leads_in(snapshots, looker.words) if lead.score > WORTH_A_LOOK]
         self._found: list[_Found] = []
@@ -92,7 +94,7 @@ class Instances:
             self._tried.append(Ball(lead.point, 0.5 * radius))
             look = self._look(shot_of(survey.layout, place, lead.source, survey.up), None)
             if look and look.presence > self._least - 1:
-                match = verified(look, lead.source, self._look, survey, not self._looker.words.part)
+                match = verified(look, lead.source, self._look, survey, not self.words.part)
                 if match.presence > self._least:
                     return match
             misses += 1
@@ -112,6 +114,15 @@ class _Found:
             geometry.enclosing(points[lengths <= np.quantile(lengths, 0.98)]),
             KDTree(points),
         )
+
+    def may_explain(self, lead: Lead) -> bool:
+        """The text model parks what it knows of a thing in the patches round it, so those are warm too."""
+        camera = lead.source
+        pixels, depths = camera.project(self._tree.data)
+        shown = (depths > camera.near) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(
+            axis=1
+        )
+        return bool(shown.mean() > 0.1 and self._tree.query(lead.point)[0] < HALO * self.ball.radius)
 
     def holds(self, point: Floats) -> bool:
         return bool(self._tree.query(point)[0] <= ON_IT * self.ball.radius)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from b3seg.arrays import Floats
+from b3seg.arrays import Bools, Floats, Ints
 from b3seg.belief import Shot
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief, laden, objectness, scattered
@@ -19,11 +19,14 @@ from b3seg.search.words import Words
 from b3seg.vision.cue import STRIDE, Cue, Masks
 
 if TYPE_CHECKING:
-    from b3seg.vision.sam import Sam
+    from b3seg.vision.sam import Sam, SamImage
     from b3seg.vision.siglip import Siglip
 
 PLURAL = 4.0  # log-odds for each doubling of a mask's pieces, when the noun is plural
 LADEN = 3.0  # log-odds against a holder with its load
+DISH = -7.5  # the logit from which a cut-out may be of a dish
+FOREIGN = 0.62  # the cosine of SAM's features, below which it is not of a piece with the food
+SERVED = 8.0  # log-odds against that dish, if the words name what is on it
 CUT_OUTS = 3  # masks that are shown to the text model alone
 
 
@@ -70,16 +73,42 @@ class WordLooker:
             counts = np.array([len(shapes.pieces(logits > 1, 0.1)) for logits in masks.logits]).clip(1, 6)
             scores = rate(masks) + PLURAL * np.log2(counts)
 
-        top = np.argsort(-scores)[:CUT_OUTS]
-        if not self.words.holder:
-            top = top[scores[top] > scores.max() - 2.5]  # the text model seldom overturns a wider gap
-        cut_outs = [shapes.cut_out(relief.image, masks.full(i), self.siglip.size) for i in top]
-        alone, fit = self.siglip.logits(self.siglip.embed(cut_outs), np.stack([phrase, self.words.focus])).T
+        embedded: dict[int, Floats] = {}
+
+        def cut_outs() -> tuple[Ints, Floats]:
+            """The best few masks, and the text model's vector for each alone."""
+            top = np.argsort(-scores)[:CUT_OUTS]
+            if not self.words.holder:
+                top = top[scores[top] > scores.max() - 2.5]  # the text model seldom overturns a wider gap
+            if new := [int(index) for index in top if index not in embedded]:
+                pictures = [shapes.cut_out(relief.image, masks.full(i), self.siglip.size) for i in new]
+                embedded.update(zip(new, self.siglip.embed(pictures), strict=True))
+            return top, np.array([embedded[index] for index in top])
+
+        top, vectors = cut_outs()
+        if self.words.served and (dishes := self._dishes(seen, masks, top, vectors)).any():
+            scores -= SERVED * dishes
+            top, vectors = cut_outs()
+        alone, fit = self.siglip.logits(vectors, np.stack([phrase, self.words.focus])).T
         scores[top] += 0.4 * (fit - fit.mean())
         # A table is easier to tell with things on it than with holes in their place.
         named = alone.max() if self.words.holder else alone[scores[top].argmax()]
         presence = (float(named) + glance.score(phrase)) / 2
         return Look.ranked(relief, masks, scores, presence)
+
+    def _dishes(self, seen: SamImage, masks: Masks, top: Ints, vectors: Floats) -> Bools:
+        """[M]: the masks that hold most of a dish, if one of the best shows one with something on it."""
+        small, found = masks.logits > 0, np.zeros(len(masks), bool)
+        on_it = shapes.nested(small, 2) & (masks.finish > 0.8)[:, None]
+        for dish in top[self.siglip.logits(vectors, self.words.dishes).max(axis=1) > DISH]:
+            food = small[on_it[:, dish]].any(axis=0)
+            bare = small[dish] & ~food
+            if food.any() and bare.sum() > 0.3 * small[dish].sum():
+                kinds = seen.looks(np.array([food, bare]))
+                found |= (kinds[0] @ kinds[1] < FOREIGN) & (
+                    (small & bare).sum(axis=(1, 2)) > 0.5 * bare.sum()
+                )
+        return found
 
 
 def _heat_fit(masks: Masks, heat: Floats) -> Floats:

@@ -46,6 +46,7 @@ class Opening:
     rivals: tuple[list[Reading], ...] = ()  # smaller and larger readings, smallest first
     whole: bool = False  # a whole object is meant, and nothing says where it ends
     exact: bool = False  # the user has said where it ends
+    single: bool = False  # one thing is meant
     rough: bool = False  # only something to show while the proper one is worked out
     count_others: Callable[[Ints], int] | None = None  # given the object's rows
 
@@ -54,7 +55,7 @@ def from_words(text: str, camera: Camera | None, survey: Survey, sam: Sam, sigli
     words = Words(text, siglip)
     match = finder.find(words, camera, survey, sam, siglip)
     others = partial(count_others, match.snapshots, words, survey.layout.raster.means)
-    return replace(from_match(match, not words.part), count_others=None if words.plural else others)
+    return replace(from_match(match, words), count_others=None if words.plural else others)
 
 
 def of_instances(
@@ -65,12 +66,12 @@ def of_instances(
     match = finder.find(words, camera, survey, sam, siglip)
     snapshots = chain.from_iterable(survey.rounds(camera, siglip))
     others = Instances(WordLooker(words, survey, sam, siglip), snapshots, match.presence)
-    return from_match(match, not words.part), others
+    return from_match(match, words), others
 
 
-def from_match(match: finder.Match, whole: bool) -> Opening:
+def from_match(match: finder.Match, words: Words) -> Opening:
     readings, rivals = verdict(match.looks, match.looks)
-    return Opening(readings, finder.confidence(match.presence), rivals, whole)
+    return Opening(readings, finder.confidence(match.presence), rivals, not words.part, single=words.single)
 
 
 def from_rows(mask: Bools, cameras: Sequence[Camera], raster: Rasteriser, up: Floats) -> Opening:
@@ -175,7 +176,14 @@ def _from_clicks(clicks: ClickLooker) -> Iterator[Opening]:
         first = widened(first, looker, layout, camera, up, whole)
     looks = second_looks(first, looker, layout, up)
     readings, rivals = verdict(looks, looks if single else [first], clicked=True)
-    yield Opening(readings, readings[0].trust * float(obeyed), rivals, whole and not cue.off, exact=not whole)
+    yield Opening(
+        readings,
+        readings[0].trust * float(obeyed),
+        rivals,
+        whole and not cue.off,
+        exact=not whole,
+        single=single,
+    )
 
 
 def _from_box(cue: Cue, camera: Camera, raster: Rasteriser, sam: Sam) -> Opening:

@@ -21,6 +21,7 @@ _SURFACES = tuple(
 _THINGS = tuple(
     "a toy,a tool,food,an animal,a device,a container,a vehicle,a plant,a chair,an object".split(",")
 )
+_DISHES = tuple("a plate,a bowl,a tray,a basket,a cutting board".split(","))
 _COUNTS = frozenset("both two three four five six seven eight nine ten several all".split())
 _SINGULARS = frozenset(
     "lens thermos canvas atlas glasses sunglasses scissors pliers headphones trousers jeans".split()
@@ -62,6 +63,9 @@ class Words:
         self.plural = (counted or ends_in_s) and not one
         self.part = bool({noun, noun.removesuffix("s"), noun.removesuffix("es")} & _PARTS)
         self.holder = noun in _HOLDERS and not {"of", "with", "and"} & set(text.lower().split())
+        on_holder = not clauses or bool(_HOLDERS & set(clauses[-1].split()))
+        self._without_holder = on_holder and noun not in _HOLDERS and "and" not in before
+        self.single = not (self.plural or "and" in before)
         owner = " ".join(
             word for word in " ".join(clauses or before).split() if word not in _COUNTS | _QUALITIES
         )
@@ -80,6 +84,16 @@ class Words:
             (kinds @ self.phrase).max() for kinds in (self.surfaces, self._siglip.photos_of(_THINGS))
         )
         return bool(surface > thing + 0.03)
+
+    @cached_property
+    def served(self) -> bool:
+        """Whether it is food, without the dish: "cookie" or "cookies on a plate", not "plate of cookies"."""
+        kinds = self._siglip.photos_of(_THINGS) @ self.phrase
+        return self._without_holder and _THINGS[kinds.argmax()] == "food"
+
+    @property
+    def dishes(self) -> Floats:
+        return self._siglip.photos_of(_DISHES)
 
     @property
     def surfaces(self) -> Floats:
