@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from b3seg.edits.turntable import close_up, turntable
     from b3seg.errors import B3SegError, InputError, NotFound
     from b3seg.formats.cameras import load_cameras
+    from b3seg.preload import preload_models
     from b3seg.raster import Rasteriser
     from b3seg.scene import Scene, load
     from b3seg.segmenter import Segmenter
@@ -52,6 +53,7 @@ __all__ = [
     "move",
     "oriented_box",
     "overview",
+    "preload_models",
     "recolor",
     "remove",
     "render",
@@ -74,6 +76,7 @@ _HOMES = {
     "edits.turntable": ("close_up", "turntable"),
     "errors": ("B3SegError", "InputError", "NotFound"),
     "formats.cameras": ("load_cameras",),
+    "preload": ("preload_models",),
     "raster": ("Rasteriser",),
     "scene": ("Scene", "load"),
     "segmenter": ("Segmenter",),

@@ -1,8 +1,6 @@
 """`python -m b3seg`."""
 
-import sys
-
-from b3seg.cli import main
+from b3seg.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

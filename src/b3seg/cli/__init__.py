@@ -1,5 +1,5 @@
 """The `b3seg` command. Anything slow to import is imported by the handler that needs it."""
 
-from b3seg.cli.app import main
+from b3seg.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

@@ -1,11 +1,13 @@
 """The list of commands, and how each way of ending becomes a message and an exit status."""
 
+import atexit
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated
+from contextlib import contextmanager, suppress
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -14,8 +16,8 @@ from b3seg.cli.output import Output
 from b3seg.errors import B3SegError
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["--help", "-h"]})
-for handler in (segment.segment, segment.demo):
-    app.command(context_settings={"allow_extra_args": True})(handler)  # to explain a prompt without quotes
+app.command()(segment.segment)
+app.command(context_settings={"allow_extra_args": True})(segment.demo)  # to explain a prompt without quotes
 app.command()(refine.refine)
 for handler in (edits.remove, edits.recolor, edits.move, edits.mesh, look.render):
     app.command(context_settings={"allow_extra_args": True})(handler)
@@ -50,6 +52,16 @@ def _root(
 
     Exit status: 0 done, 2 bad input or usage, 3 object not found.
     """
+
+
+def run() -> NoReturn:
+    """The program. It ends without waiting for a model that is still loading, or for torch's teardown."""
+    status = main()
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):  # a closed pipe
+            stream.flush()
+    os._exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

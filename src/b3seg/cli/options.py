@@ -118,7 +118,7 @@ def read_up(text: str | None) -> tuple[float, ...] | None:
     raise InputError(f'--up is "{text}". Give an axis, like z or -y, or a direction, like 0,0.9,0.4.')
 
 
-def read_mask(path: Path) -> "Bools":
+def read_mask(path: Path, *, may_be_empty: bool = False) -> "Bools":
     """The opaque part of a cut-out, or else the brighter part of a picture."""
     import numpy as np
     from PIL import Image, ImageOps
@@ -134,6 +134,6 @@ def read_mask(path: Path) -> "Bools":
     levels = np.asarray(image.convert("RGBA"))[..., 3]
     if levels.min() > 127:
         levels = np.asarray(image.convert("F"))
-    if not levels.max() > 0:
+    if not (may_be_empty or levels.max() > 0):
         raise InputError(f"The mask {path} is empty. Paint the object white.")
     return levels > levels.max() / 2

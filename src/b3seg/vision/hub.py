@@ -22,15 +22,19 @@ _PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 
 def fetch(name: str) -> Path:
     """The local folder of a model. The network is used only if the cache lacks some of it."""
-    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises on an unknown ~user)
-    if not (name and folder.is_dir()):
-        folder = _cached(name) or _download(name)
+    folder = local(name) or _download(name)
     if missing := _missing(folder):
         raise InputError(
             f"The model '{name}' has no {missing}. Use a model in the transformers format, "
             "with its processor saved in the same folder."
         )
     return folder
+
+
+def local(name: str) -> Path | None:
+    """The folder of a model that needs no download."""
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises on an unknown ~user)
+    return folder if name and folder.is_dir() else _cached(name)
 
 
 def model_type(name: str) -> str:
