@@ -39,9 +39,11 @@ def _leaves(function: Callable[..., Any]) -> Iterator[Parameter]:
 
 
 def _call(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
-    kinds = {name: parameter.annotation for name, parameter in signature(function).parameters.items()}
+    kinds: dict[str, Any] = {
+        name: parameter.annotation for name, parameter in signature(function).parameters.items()
+    }
     return function(
-        **{n: _call(kind, values) if is_dataclass(kind) else values[n] for n, kind in kinds.items()}
+        **{n: _call(kinds[n], values) if is_dataclass(kind) else values[n] for n, kind in kinds.items()}
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -24,7 +24,11 @@ Show = Literal["scene", "object", "rest", "mask"]
 _MOST_PIXELS = 500_000_000  # of an animation, whose frames are all held until it is written
 _TURN_MILLISECONDS = 4000
 _IN_PLACE = 1.6  # the picture's width in diameters of the object, when its surroundings show too
-_ANIMATIONS = {".webp": {"quality": 90, "method": 2}, ".gif": {"disposal": 2}, ".png": {}}
+_ANIMATIONS: dict[str, dict[str, Any]] = {
+    ".webp": {"quality": 90, "method": 2},
+    ".gif": {"disposal": 2},
+    ".png": {},
+}
 
 
 @grouped
@@ -96,7 +100,7 @@ def render(
     with destination.staged() as draft:
         if turntable:
             first, *others = images
-            timing = {"duration": _TURN_MILLISECONDS // len(cameras), "loop": 0}
+            timing: dict[str, Any] = {"duration": _TURN_MILLISECONDS // len(cameras), "loop": 0}
             first.save(
                 draft / path.name,
                 save_all=True,

@@ -88,10 +88,11 @@ def body(scene: Splats, rows: Ints) -> Ints:
     points = scene.means[rows]
     sample = points[geometry.weighted_sample(weights, 2000)]
     centre = geometry.middle(sample)
-    radius = float(np.quantile(geometry.distances(sample, centre), 0.99))
+    most, nearly_all = np.quantile(geometry.distances(sample, centre), [0.9, 0.99])
+    radius = float(min(7 * most, 2.5 * nearly_all))
     if radius == 0:
         return rows
-    clumps = geometry.clumps(points, geometry.Ball(centre, 2.5 * radius), 30)
+    clumps = geometry.clumps(points, geometry.Ball(centre, radius), 30)
     shares = np.bincount(clumps, weights) / weights.sum()
     shares[0] = 0
     return rows[shares[clumps] >= min(_STRAY, shares.max())]

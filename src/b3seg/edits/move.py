@@ -42,7 +42,7 @@ def move(
     """
     shift, angles = check_motion(translate, rotate, scale)
     rows, stand = selected_rows(scene, selection), upright is not None and upright is not False
-    matrix = np.eye(4)
+    matrix: Floats = np.eye(4)
     if stand or angles.any() or scale != 1:
         box = oriented_box(scene, selection, up=up)
         if stand:
@@ -73,7 +73,8 @@ def check_motion(translate: ArrayLike, rotate: ArrayLike, scale: float) -> tuple
 def _numbers(given: ArrayLike, name: str, shapes: list[tuple[int, ...]], wanted: str) -> Floats:
     values = np.asarray(given, object)
     if values.shape not in shapes or not all(
-        isinstance(value, int | float | np.number) and abs(value) <= _LIMIT for value in values.flat
+        isinstance(value, int | float | np.integer | np.floating) and abs(float(value)) <= _LIMIT
+        for value in values.flat
     ):
         raise InputError(f"The {name} is {given!r}. Give {wanted}.")
     return values.astype(np.float64)

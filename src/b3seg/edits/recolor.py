@@ -21,7 +21,7 @@ _LUMA = unit((0.2126, 0.7152, 0.0722))
 _DARK = 0.35  # the texture of a darker object is not amplified further, as it is mostly noise
 _BLACK = 0.12  # the darkest paint that still shows shading
 _CONTRAST = 0.4  # the most that the tone may vary, as a share of its mean
-_DIMMEST = 0.8  # of the paint, when it is dimmed to leave room for highlights
+_DIMMEST = 0.75  # of the paint, when it is dimmed to leave room for highlights
 
 
 def recolor(scene: Splats, selection: Selection, color: Color) -> Scene:
@@ -64,5 +64,5 @@ def _tone_map(colours: Floats, paint: Floats) -> tuple[Floats, float, Floats]:
     weights /= max(mean @ weights, _DARK, np.sqrt(abs(weights @ spread @ weights)) / _CONTRAST)
     offset = float(1 - mean @ weights)
     paint = paint + max(0, _BLACK - paint.max())
-    bright = (np.quantile(colours @ weights, 0.9) + offset) * paint.max()
+    bright = (np.quantile(colours @ weights, 0.94) + offset) * paint.max()
     return weights, offset, paint * np.clip(1 / bright, _DIMMEST, 1)

@@ -15,7 +15,7 @@ from b3seg.errors import InputError
 from b3seg.selection import Selection
 from b3seg.splats import Splats
 
-FACES, FEWEST, MOST = 50_000, 100, 1_000_000
+FACES, FEWEST, MOST = 50_000, 100, 300_000
 _FINE = (
     200_000  # the fewest faces of the block, which has about as many as the surface before it is simplified
 )
@@ -32,7 +32,7 @@ def mesh(scene: Splats, selection: Selection, *, faces: int = FACES, up: ArrayLi
     check_faces(faces)
     studio = Studio(scene, selected_rows(scene, selection), up_of(scene, selection, up))
     area = 2 * studio.size @ np.roll(studio.size, 1)
-    voxel = max(np.sqrt(2 * area / max(_FINE, 3 * faces)), studio.size.max() / _LONGEST)
+    voxel = max(float(2 * area / max(_FINE, 3 * faces)) ** 0.5, float(studio.size.max()) / _LONGEST)
     # Handles and islands each need some faces. If they are too many, a coarser solid has fewer.
     while len((result := _at_size(studio, voxel, faces)).faces) > faces:
         voxel *= 2

@@ -37,7 +37,7 @@ def shots_of(studio: Studio, voxel: float) -> list[Shot]:
         if side[0] < 0:
             return plain
         # Training leaves smooth surfaces half transparent, and the plain depth falls through them.
-        depth = ndimage.grey_opening(firm.frame(plain.camera).picture().depth, _PIT)
+        depth = ndimage.grey_opening(firm.frame(plain.camera).picture().depth, (_PIT, _PIT))
         depth[np.isinf(plain.picture.depth)] = np.inf
         return replace(plain, picture=replace(plain.picture, depth=depth))
 

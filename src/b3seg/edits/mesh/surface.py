@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from b3seg.arrays import Bools, Bytes, Floats, Ints
+from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import unit
 
 _CORNERS = np.array(list(product((0, 1), repeat=3)))  # corner k of a cell is bit k of its code
@@ -83,10 +83,10 @@ def vertex_normals(vertices: Floats, faces: Ints) -> Floats:
     return unit(np.stack([np.bincount(faces.ravel(), n.repeat(3), len(vertices)) for n in normals.T], axis=1))
 
 
-def _unpinched(field: Floats) -> Bytes:
+def _unpinched(field: Floats) -> Ints:
     """Fill voxels until the inside's boundary is a manifold, and return each cell's code."""
     while True:
-        codes = (field < 0).view(np.uint8)
+        codes: Ints = (field < 0).view(np.uint8)
         codes = codes[:, :, :-1] | codes[:, :, 1:] << 1
         codes = codes[:, :-1] | codes[:, 1:] << 2
         codes = codes[:-1] | codes[1:] << 4
