@@ -1,0 +1,30 @@
+// The export dialog.
+import type { Editor } from "../editor";
+import { find, input } from "./dom";
+
+/** Returns the function that opens it. */
+export function bindExport(editor: Editor) {
+  const dialog = find<HTMLDialogElement>("#export");
+  const form = find<HTMLFormElement>("#export form");
+  const format = find<HTMLSelectElement>("#export select");
+  const what = () => input("#export :checked").value;
+  const listFormats = () => {
+    const chosen = format.value;
+    const formats = Object.entries(editor.state.scene.formats[what()]);
+    format.replaceChildren(
+      ...formats.map(([name, ending]) => new Option(`${name} (${ending})`, name, false, name === chosen)),
+    );
+  };
+  form.onchange = listFormats;
+  form.onsubmit = () => editor.send({ do: "export", what: what(), format: format.value });
+  return () => {
+    for (const choice of form.querySelectorAll("input")) {
+      const possible = { scene: true, list: editor.state.objects.length }[choice.value] ?? editor.entry;
+      choice.disabled = !possible;
+    }
+    if (input("#export :checked").disabled) input("#export [value=scene]").checked = true;
+    find("#folder").textContent = `Saved in ${editor.state.scene.folder}. No file is replaced.`;
+    listFormats();
+    dialog.showModal();
+  };
+}
