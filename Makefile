@@ -2,22 +2,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STAMP := .venv/.installed
+PAGE := src/b3seg/editor/static/index.html
 
-.PHONY: demo test lint check-install
+.PHONY: page demo test lint check-install
 
 demo: $(STAMP)
 	$(BIN)/b3seg demo
 
-test: $(STAMP)
+# The editor's page. An install builds it too; this follows changes in web/.
+page: $(PAGE)
+
+test: $(STAMP) $(if $(shell command -v npm),$(PAGE))
 	$(BIN)/python -m pytest
 
-lint: $(STAMP)
+lint: $(STAMP) web/node_modules/typescript
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	npm --prefix web run lint
 
 check-install: $(STAMP)
 	scripts/check-install.sh
+
+$(PAGE): web/node_modules/typescript web/build.mjs web/index.html $(wildcard web/src/*.* web/src/*/*.*)
+	npm --prefix web run build
+
+web/node_modules/typescript: web/package-lock.json
+	npm --prefix web ci --ignore-scripts --no-audit
+	touch $@
 
 $(STAMP): pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --editable ".[dev]"

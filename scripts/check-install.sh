@@ -31,6 +31,7 @@ check() {
             echo "b3seg was imported from $origin, not from $env." >&2
             exit 1
         fi
+        "$env/bin/python" -c 'from b3seg.editor.bundle import check_bundle; check_bundle()'
         "$env/bin/b3seg" demo
     )
 }
@@ -39,3 +40,10 @@ check() {
 "$python" -m build --outdir "$scratch/dist" .
 check wheel "$scratch"/dist/*.whl
 check git "git+$("$python" -c 'from pathlib import Path; print(Path.cwd().as_uri())')"
+
+echo "Checking that a build without Node.js succeeds, and lacks only the editor's page"
+mkdir "$scratch/bare"
+tar -xf "$scratch"/dist/*.tar.gz -C "$scratch/bare" --strip-components 1
+PATH=$PWD/.venv/bin "$python" -m pip install --quiet --no-deps --target "$scratch/bare-site" "$scratch/bare"
+message=$(cd "$scratch" && PYTHONPATH=$scratch/bare-site "$python" -m b3seg edit scene.ply 2>&1) || true
+[[ $message == *"Install Node.js"* ]] || { echo "b3seg edit said: $message" >&2; exit 1; }

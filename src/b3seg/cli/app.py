@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b3seg.cli import benchmark, convert, edits, info, look, models, refine, segment
+from b3seg.cli import benchmark, convert, edit, edits, info, look, models, refine, segment
 from b3seg.cli.output import Output
 from b3seg.errors import B3SegError
 
@@ -19,6 +19,7 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": [
 app.command()(segment.segment)
 app.command(context_settings={"allow_extra_args": True})(segment.demo)  # to explain a prompt without quotes
 app.command()(refine.refine)
+app.command()(edit.edit)
 for handler in (edits.remove, edits.recolor, edits.move, edits.mesh, look.render):
     app.command(context_settings={"allow_extra_args": True})(handler)
 app.command()(info.info)
