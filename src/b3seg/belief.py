@@ -52,6 +52,11 @@ class Reading:
         return self.mask is not None and self.weight > 0
 
 
+def weight_of(finish: float, agreement: float = 1.0) -> float:
+    """What a mask counts for, given how well it is drawn and how well it agrees with the earlier ones."""
+    return agreement**4 * max(finish, 0.7) ** 8
+
+
 class Belief:
     """A Beta distribution for each splat of the scene, and the views behind it.
 

@@ -1,7 +1,8 @@
-"""Second thoughts about the first masks: parts that they left out, but that look like more of the object.
+"""Second thoughts about the first masks, from where splats lie and what they look like.
 
-A mask model drops a wing or a rotor far more often than it adds one, and later masks are asked to agree with
-the first. So the evidence against such a part is struck out, and the views to come decide afresh.
+Later masks are asked to agree with the first, so its errors would stay: a wing or a rotor that it dropped,
+and the table that it took in through a glass. The evidence on such parts is struck out, and the views to come
+decide afresh.
 """
 
 import numpy as np
@@ -13,45 +14,69 @@ from b3seg.belief import Belief
 from b3seg.masks import shapes
 from b3seg.raster import Rasteriser
 from b3seg.splats import SH_C0
-from b3seg.views.extent import extent_of
+from b3seg.views.extent import Extent, extent_of
 
 REGION = 2.4  # radii of the object
 CELLS = 20  # to a radius
-SAMPLES = 60_000
-ALIKE = 0.65
+SIDE = int(2 * REGION * CELLS) + 1
+ALIKE, UNLIKE = 0.65, 0.45
 LEAST_PART, MOST_PART = 0.015, 0.6  # of the object's cells; a larger piece is its twin
 _BINS = np.array([9, 17, 17, 7])  # lightness, two hues, size
 _ALL_ROUND = np.ones((3, 3, 3), bool)
 
 
 def reopen_parts(belief: Belief, surface: bool = False) -> None:
-    """For a `surface` it is the other way round: the parts are those of the things that lie on it."""
+    """Parts that touch the object and look like it. For a `surface`, those of the things that lie on it."""
     if (extent := extent_of(belief, outside=surface)) is None:
         return
-    ball = extent.ball
-    part = belief.raster.around(ball.centre, REGION * ball.radius)
-    inside, outside = belief.evidence(part.rows).T[:: -1 if surface else 1]
-    own, side = inside > outside, int(2 * REGION * CELLS) + 1
-    grid = ((part.means - ball.centre.astype(np.float32)) * (CELLS / ball.radius) + side / 2).astype(np.int32)
-    cells, shape = grid.clip(0, side - 1) @ np.array([side * side, side, 1], np.int32), (side,) * 3
-
-    def total(weights: Floats | Bools) -> Floats:
-        return np.asarray(np.bincount(cells, weights, side**3), float).reshape(shape)
-
-    weights = part.opacities * np.sqrt(np.minimum(part.areas / ball.radius**2, 1e-3) + 1e-6)
-    likeness = _likeness(part, own, weights, ball)
-    body = total(np.sign(inside - outside) * weights) > 0
-    alike = total((likeness - ALIKE) * weights * ~own) > 0
-    touch = shapes.grown(body, 1)
+    near = _Surroundings(belief, extent, surface)
+    body = near.cells_of(near.lean) > 0
+    pieces, _ = ndimage.label(shapes.grown(body, 1))
+    sizes = np.bincount(pieces[body], minlength=1)
+    body &= (sizes > 0.1 * sizes.max())[pieces] if body.any() else False  # a stray touches nothing
+    alike, touch = near.cells_of((near.likeness - ALIKE) * ~near.own) > 0, shapes.grown(body, 1)
     pieces, count = ndimage.label(alike & ~touch, _ALL_ROUND)
-    sizes = np.bincount(pieces.ravel(), minlength=count + 1) / max(body.sum(), 1)
-    kept = (sizes > LEAST_PART) & (sizes < MOST_PART)
-    kept &= np.bincount(pieces[shapes.grown(touch, 1)], minlength=count + 1) > 0
-    kept[pieces.ravel()[cells[~ball.holds(part.means, 0.95 * REGION)]]] = False  # it runs on out of sight
+    shares = np.bincount(pieces.ravel(), minlength=count + 1) / max(body.sum(), 1)
+    kept = (shares > LEAST_PART) & (shares < MOST_PART)
+    kept &= np.bincount(pieces[shapes.grown(touch & alike, 1)], minlength=count + 1) > 0
+    kept[pieces.ravel()[near.cells[~near.ball.holds(near.part.means, 0.95 * REGION)]]] = False  # it runs on
     kept[0] = False
     if kept.any():
-        rows = np.flatnonzero(shapes.grown(kept[pieces], 1).ravel()[cells] & ~own)
-        belief.reopen(part.subset(rows), likeness[rows] > 0.5, surface)
+        rows = np.flatnonzero(shapes.grown(kept[pieces], 1).ravel()[near.cells] & ~near.own)
+        belief.reopen(near.part.subset(rows), near.likeness[rows] > 0.5, surface)
+
+
+def reopen_ground(belief: Belief, up: Floats) -> None:
+    """What leans towards the object, but lies at its foot and looks like the surroundings."""
+    if (extent := extent_of(belief)) is None:
+        return
+    near = _Surroundings(belief, extent, False)
+    low, high = np.quantile(extent.points @ up, [0.03, 0.97])
+    unlike = (near.cells_of((UNLIKE - near.likeness) * near.own) > 0).ravel()[near.cells]
+    rows = np.flatnonzero(near.own & unlike & (near.part.means @ up < low + 0.2 * (high - low)))
+    if 0 < near.weights[rows].sum() < 0.4 * near.weights[near.own].sum():
+        belief.reopen(near.part.subset(rows), np.ones(len(rows), bool), outside=True)
+
+
+class _Surroundings:
+    """The splats round the object, on a grid."""
+
+    def __init__(self, belief: Belief, extent: Extent, surface: bool) -> None:
+        centre = geometry.middle(extent.points)  # the table behind a glass must not stretch the scale
+        radius = 2.2 * float(np.median(geometry.distances(extent.points, centre)))
+        tighter = 0 < radius < extent.ball.radius and not surface
+        self.ball = ball = geometry.Ball(centre, radius) if tighter else extent.ball
+        self.part = part = belief.raster.around(ball.centre, REGION * ball.radius)
+        inside, outside = belief.verdicts(part).T[:: -1 if surface else 1]
+        self.own, self.lean = inside > outside, inside - outside - 0.1
+        grid = (part.means - ball.centre.astype(np.float32)) * np.float32(CELLS / ball.radius) + SIDE / 2
+        self.cells = grid.astype(np.int32).clip(0, SIDE - 1) @ np.array([SIDE * SIDE, SIDE, 1], np.int32)
+        self.weights = part.opacities * np.sqrt(np.minimum(part.areas / ball.radius**2, 1e-3) + 1e-6)
+        self.likeness = _likeness(part, self.own, self.weights, ball)
+
+    def cells_of(self, values: Floats) -> Floats:
+        """Their weighted sum in each cell."""
+        return np.asarray(np.bincount(self.cells, values * self.weights, SIDE**3), float).reshape((SIDE,) * 3)
 
 
 def _likeness(part: Rasteriser, own: Bools, weights: Floats, ball: geometry.Ball) -> Floats:

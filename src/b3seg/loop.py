@@ -12,7 +12,7 @@ import numpy as np
 
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Reading, Shot
-from b3seg.doubt import reopen_parts
+from b3seg.doubt import reopen_ground, reopen_parts
 from b3seg.errors import NotFound
 from b3seg.geometry import Ball
 from b3seg.masks import shapes
@@ -105,6 +105,8 @@ class Loop:
                 return
             with clock.stage("choose views"):
                 for track in tracks:
+                    if not (track.chosen_views or track.exact or track.surface or settings.preset == "paper"):
+                        reopen_ground(track.belief, self.up)
                     if track.whole and len(track.views) == SECOND_THOUGHTS:
                         reopen_parts(track.belief, track.surface)
                 if (shot := planner.next_shot(*beliefs)) is None:

@@ -40,6 +40,10 @@ class Track:
         self._trusts.append(reading.trust if reading.used else 0.5)
 
     @property
+    def chosen_views(self) -> int:
+        return len(self._entropies)
+
+    @property
     def trust(self) -> float:
         """How well the later masks agreed with the first."""
         return float(np.mean(self._trusts[1:] or self._trusts))

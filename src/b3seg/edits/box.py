@@ -11,7 +11,7 @@ from b3seg import geometry
 from b3seg.arrays import Floats, Ints
 from b3seg.camera import perpendicular, unit
 from b3seg.edits.target import selected_rows
-from b3seg.search.bearings import Bearings, _direction
+from b3seg.search.bearings import Bearings, direction
 from b3seg.selection import Selection
 from b3seg.splats import Splats
 
@@ -36,7 +36,7 @@ class Box:
     def standing(self, up: ArrayLike) -> Floats:
         """The 4 x 4 transform that puts its base on the origin and its top towards `up`."""
         matrix = np.eye(4)
-        matrix[:3, :3] = level_axes(_direction(up)).T @ self.axes
+        matrix[:3, :3] = level_axes(direction(up)).T @ self.axes
         matrix[:3, 3] = -matrix[:3, :3] @ self.base
         return matrix
 
@@ -66,7 +66,7 @@ def up_of(scene: Splats, selection: Selection | None, up: ArrayLike | None) -> F
     if up is None and selection is not None:
         up = selection.up
     if up is not None:
-        return _direction(up)
+        return direction(up)
     if scene not in _ESTIMATES:
         _ESTIMATES[scene] = Bearings(scene).up()
     return _ESTIMATES[scene]

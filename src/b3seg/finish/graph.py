@@ -18,7 +18,7 @@ from b3seg.threads import WORKERS
 
 REGION = 1.6
 CELL = 1 / 40
-MOST_NODES = 150_000
+MOST_NODES = 80_000
 SIZE_STEP = 0.12  # how far apart two splats count as being if one is e times the size of the other
 COLOUR_STEP = 0.4  # or if one is black where the other is full in a channel
 NEIGHBOURS = 10

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 from b3seg.arrays import Bools, Floats
-from b3seg.belief import Belief, Reading, Shot
+from b3seg.belief import Belief, Reading, Shot, weight_of
 from b3seg.geometry import Ball
 from b3seg.masks import shapes
 from b3seg.masks.proposals import outline
@@ -55,7 +55,7 @@ def follow(shot: Shot, beliefs: Sequence[Belief], sam: Sam) -> list[Reading]:
     for index in np.argsort([(lean > 0.2).sum() for lean in maps], kind="stable"):
         if found := _best_mask(seen, maps[index]):
             best, agreement = found
-            weight = (agreement * float(best.finish[0]) ** 2) ** 4 if agreement >= LEAST_AGREEMENT else 0
+            weight = weight_of(float(best.finish[0]), agreement) if agreement >= LEAST_AGREEMENT else 0
             mask = shapes.in_front(best.full(0), picture.depth, shot.camera.fx) & ~taken
             readings[index] = Reading(shot, image, mask, weight, agreement)
             taken = taken | mask if agreement > SURE_AGREEMENT else taken

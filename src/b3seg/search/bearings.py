@@ -28,7 +28,7 @@ class Bearings:
     def __init__(self, splats: Splats, up: ArrayLike | None = None) -> None:
         if not isinstance(splats, Splats):
             raise InputError("The scene must be a Scene. Open a file with b3seg.load(path).")
-        self._given = None if up is None else _direction(up)
+        self._given = None if up is None else direction(up)
         self.raster = Rasteriser.of(splats)
         if not (self.raster.reach >= 0).any():
             raise InputError("The scene has no splat that can be seen. Use a trained Gaussian splat file.")
@@ -76,7 +76,7 @@ class Bearings:
         return upright.lean(self.layout, self._axes[0])
 
 
-def _direction(up: ArrayLike) -> Floats:
+def direction(up: ArrayLike) -> Floats:
     try:
         vector = np.asarray(up, np.float64).reshape(3)
     except (TypeError, ValueError):

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from b3seg.arrays import Bools, Floats, Ints
-from b3seg.belief import Reading
+from b3seg.belief import Reading, weight_of
 from b3seg.geometry import Ball
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief
@@ -55,9 +55,8 @@ class Look:
         return -float(self.scores[1:].max(initial=-9))
 
     def reading(self, index: int) -> Reading:
-        return Reading(
-            self.relief.shot, self.relief.image, self.masks.full(index), trust=float(self.masks.finish[index])
-        )
+        finish = float(self.masks.finish[index])
+        return Reading(self.relief.shot, self.relief.image, self.masks.full(index), weight_of(finish), finish)
 
     @cached_property
     def lifted(self) -> tuple[Ints, Floats, Floats]:
