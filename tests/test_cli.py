@@ -4,12 +4,12 @@ import shlex
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import selections
 from PIL import Image
 from selections import CAMERA, right_side, small_scene
 
@@ -45,11 +45,15 @@ def fake(monkeypatch):
             Fake.midway()
             yield selection
 
+        def segment(self, **request):
+            return list(self.steps(**request))[-1]
+
         @staticmethod
         def midway():
             pass
 
     monkeypatch.setitem(vars(b3seg), "Segmenter", Fake)
+    monkeypatch.setitem(vars(b3seg), "preload_models", lambda **_: None)
     return Fake
 
 
@@ -117,7 +121,19 @@ def test_options_reach_the_segmenter(run, fake):
         ("sgment room.ply", "No such command"),
         ("segment room.ply", "Say what to cut out"),
         ("segment room.ply ' '", "prompt is empty"),
-        ("segment room.ply red mug", '"red mug"'),
+        ("demo red mug", '"red mug"'),
+        ("segment room.ply mug --cameras cameras.json --click 1,2", "exactly one"),
+        ("segment room.ply --cameras cameras.json --click 1,2 --all", "Give a prompt"),
+        ("segment room.ply mug apple --take smaller", "one object"),
+        ("segment room.ply mug --size 80", "--cameras"),
+        ("segment room.ply --masks .", "--cameras"),
+        ("segment room.ply --masks . --cameras cameras.json", "like b.png"),
+        ("segment room.ply --masks room.ply --cameras cameras.json", "not a folder"),
+        ("refine room.ply --selection a.npz -o out --not-click 1,2", "--cameras"),
+        ("refine room.ply --selection a.npz -o out --cameras cameras.json --not-box 1,2", "4 numbers"),
+        ("refine room.ply --selection a.npz -o out --add hat --grow -1", "from 1 to 100"),
+        ("refine room.ply --selection a.npz -o out --views -1", "--views"),
+        ("refine room.ply --selection a.npz -o out --invert --split-edges", "--split-edges"),
         ("segment room.ply mug --sed 1", "b3seg segment --help"),
         ("segment room.ply mug --seed -1", "--seed"),
         ("segment room.ply mug --preset best", "paper"),
@@ -213,7 +229,7 @@ def graded():
     """Saves a selection whose probability rises from left to right, and returns that probability."""
     scene = b3seg.load("room.ply")
     probability = (0.3 + scene.means[:, 0]).clip(0, 0.8)
-    replace(right_side(scene), probability=probability).save("selection.npz")
+    selections.graded(scene, probability).save("selection.npz")
     return probability
 
 

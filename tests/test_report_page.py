@@ -9,10 +9,10 @@ from b3seg.report.page import page
 
 
 class Parsed(HTMLParser):
-    def __init__(self, selection, scene_name="room.ply"):
+    def __init__(self, selection, scene_name="room.ply", more=()):
         super().__init__()
         self.tags, self.links, self.text = [], [], ""
-        self.feed(page(selection, Image.new("RGB", (8, 8)), scene_name))
+        self.feed(page([selection, *more], Image.new("RGB", (8, 8)), scene_name))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
@@ -36,7 +36,7 @@ def test_the_entropy_curve_leaves_unused_views_out():
     selection = right_side(small_scene())
     used, unused = selection.views
     html = page(
-        replace(selection, views=(used, unused, replace(used, entropy=0.4))), Image.new("RGB", (8, 8)), ""
+        [replace(selection, views=(used, unused, replace(used, entropy=0.4)))], Image.new("RGB", (8, 8)), ""
     )
     (points,) = re.findall('<polyline points="(.*?)"', html)
     assert [point.split(",")[1] for point in points.split()] == ["10.0", "95.0"]
@@ -57,3 +57,10 @@ def test_views_read_from_a_file_show_only_their_masks():
     views = tuple(replace(view, image=None, posterior=None) for view in selection.views)
     parsed = Parsed(replace(selection, views=views))
     assert len(parsed.links) == 1 + 1 and parsed.tags.count("figure") == 2
+
+
+def test_each_of_several_objects_has_its_own_part():
+    scene, text = small_scene(), "<script>mug</script>"
+    parsed = Parsed(right_side(scene, text), more=[right_side(scene, "apple")])
+    assert parsed.tags.count("details") == 2 and parsed.tags.count("figure") == 4
+    assert "script" not in parsed.tags and f"1{text}" in parsed.text and "2apple" in parsed.text

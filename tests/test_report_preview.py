@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from conftest import random_splats
+from selections import balls
 
 from b3seg import Camera, Selection, View
+from b3seg.report.pictures import colour_of
 from b3seg.report.preview import preview
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -25,7 +27,7 @@ def tiles(eye, scale=1.0):
     )
     view = View(Camera.look_at(np.multiply(eye, scale), (0, 0, 0), UP), True, np.nan, 0.5)
     selection = replace(Selection.from_mask(splats, range(3000)), up=UP, views=(view,))
-    pixels = np.asarray(preview(splats, selection)).astype(int)
+    pixels = np.asarray(preview(splats, [selection])).astype(int)
     top = [pixels[12:532, x : x + 692] for x in (12, 716)]
     return top, [pixels[572:912, x : x + 340] for x in (12, 364, 716, 1068)]
 
@@ -40,3 +42,15 @@ def test_the_object_is_large_whole_and_upright(eye, scale):
         assert coloured.mean() > 0.4
         assert coloured.sum() == coloured[5:-5, 5:-5].sum()
         assert side[90, 170].argmax() == 1 and side[285, 170].argmax() == 2
+
+
+@pytest.mark.parametrize("count", [2, 30])
+def test_several_objects_show_in_their_colours_under_a_ceiling(count):
+    scene, labels = balls(count, each=100, floors=(0, 1.5))
+    objects = [replace(Selection.from_mask(scene, labels == k), up=UP) for k in range(1, count + 1)]
+    pixels = np.asarray(preview(scene, objects))
+    in_place, without, alone = pixels[12:532, 12:704], pixels[12:532, 716:1408], pixels[572:]
+    colours = {colour_of(index) for index in range(count)}
+    assert len(colours) == count and pixels.shape[0] < 2000
+    assert all((part == colour).all(axis=2).sum() > 20 for part in (in_place, alone) for colour in colours)
+    assert (np.ptp(in_place, axis=2) > 50).mean() > 0.08 and np.ptp(without, axis=2).max() < 10

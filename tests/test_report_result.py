@@ -86,3 +86,28 @@ def test_not_found_neither_blocks_nor_harms_a_result(scene, tmp_path):
     before = contents(tmp_path)
     write_not_found(tmp_path, closest)
     assert contents(tmp_path) == before
+
+
+def test_several_objects_and_the_rest_split_the_scene(scene, tmp_path):
+    parts = {"mug": range(10, 100), "Mug": range(20, 30), "rest": range(200, 250)}
+    objects = [b3seg.Selection.from_mask(scene, rows, name) for name, rows in parts.items()]
+    result = write_result(tmp_path, scene, objects)
+    assert set(contents(tmp_path)) == FIXED | {"mug.ply", "mug-2.ply", "rest-object.ply"}
+    labels = np.load(result.labels)
+    assert np.bincount(labels).tolist() == [160, 80, 10, 50]
+    for label, path in enumerate([result.rest, *result.objects]):
+        assert np.array_equal(b3seg.load(path).means, scene.means[labels == label])
+    write_result(tmp_path, scene, right_side(scene, "apple"), overwrite=True)
+    assert set(contents(tmp_path)) == FIXED | {"apple.ply"}
+
+
+def test_an_object_with_no_splat_of_its_own_is_refused(scene, tmp_path):
+    with pytest.raises(b3seg.InputError, match='"twin" is empty'):
+        write_result(tmp_path, scene, [right_side(scene), right_side(scene, "twin")])
+
+
+def test_a_failure_in_the_background_leaves_nothing(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr("b3seg.report.result.save_selections", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        write_result(tmp_path, scene, right_side(scene))
+    assert contents(tmp_path) == {}

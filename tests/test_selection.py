@@ -1,13 +1,14 @@
 import pickle
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import random_splats
-from selections import CAMERA, right_side, small_scene
+from selections import CAMERA, right_side, silhouette, small_scene
 
-from b3seg import InputError, Selection, View
+from b3seg import InputError, Selection, Splats, View
 from b3seg.selection import Marks
 
 SCENE = small_scene()
@@ -51,6 +52,36 @@ def test_a_round_trip_without_views_or_up(tmp_path, count):
     Selection.from_mask(scene, []).save(tmp_path / "any name")
     loaded = Selection.load(tmp_path / "any name", scene).with_looseness(1)
     assert (loaded.views, loaded.up, loaded.mask.tolist()) == ((), None, [False] * count)
+
+
+def test_a_file_of_the_first_release_opens_whole():
+    """Commit 3d3e9d8 saved `right_side` of this scene, with the figures below and a looseness of 0.75."""
+    means, rows = np.float32([(x, y, 0) for x in range(-3, 3) for y in range(-2, 2)]) / 4, np.arange(24)
+    zeros = 0 * np.abs(means)
+    wxyz, no_rest = np.float32([[1, 0, 0, 0]] * 24), np.zeros((24, 3, 0), np.float32)
+    scene = Splats(means, zeros - 3, wxyz, zeros[:, 0] + 2, zeros, no_rest)
+    old = Selection.load(Path(__file__).parent / "fixtures" / "selection-version-1.npz", scene)
+    assert (old.name, old.confidence, old.up.tolist()) == ("Mug 熊", 0.75, [0, -1, 0])
+    assert np.array_equal(old.mask, rows > 10) and np.array_equal(old.probability, rows / 32)
+    assert np.array_equal(old.counts.T, [1 + rows // 4, 1 + rows % 2]) and not old.corrections.any()
+    assert np.array_equal(old.with_looseness(0.5).mask, rows > 16)
+    used, unused = old.views
+    np.testing.assert_equal(vars(used.camera), vars(CAMERA))
+    assert np.array_equal(used.mask, silhouette(scene, means[:, 0] > 0.2, CAMERA))
+    assert (used.used, used.entropy, unused.used, unused.eig, unused.mask) == (
+        True,
+        0.8,
+        False,
+        12345.6,
+        None,
+    )
+
+
+def test_one_object_is_saved_as_the_first_release_reads_it(graded, path):
+    with np.load(path) as stored:
+        assert stored["version"] == 1 and stored["labels"].dtype == np.uint8
+        for name in ("probability", "counts"):
+            np.testing.assert_array_equal(stored[name], getattr(graded, name), strict=True)
 
 
 def test_alternatives_are_not_stored(graded, path):

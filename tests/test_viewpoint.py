@@ -29,7 +29,7 @@ def camera_for(monkeypatch):
         def __init__(self, *_, **__):
             pass
 
-        def steps(self, camera, **_):
+        def segment(self, camera, **_):
             cameras.append(camera)
             raise b3seg.NotFound("nothing")
 
@@ -38,6 +38,7 @@ def camera_for(monkeypatch):
         return cameras.pop()
 
     monkeypatch.setitem(vars(b3seg), "Segmenter", Segmenter)
+    monkeypatch.setitem(vars(b3seg), "preload_models", lambda **_: None)
     return camera_for
 
 

@@ -28,13 +28,17 @@ def shrink(scene: Splats, selection: Selection, steps: int = 1) -> Selection:
     return selection.corrected(subtract=own[_near(scene.means[own], scene.means[others], reach)])
 
 
-def _surroundings(scene: Splats, selection: Selection, steps: int) -> tuple[Ints, Ints, float]:
-    """The selected rows, the others close by, and the length of the steps."""
-    selection.check_scene(scene)
+def check_steps(steps: int) -> None:
     if not (isinstance(steps, Integral) and 1 <= steps <= MOST_STEPS):
         raise InputError(
             f"Cannot grow or shrink by {steps!r} steps. Use a whole number from 1 to {MOST_STEPS}."
         )
+
+
+def _surroundings(scene: Splats, selection: Selection, steps: int) -> tuple[Ints, Ints, float]:
+    """The selected rows, the others close by, and the length of the steps."""
+    selection.check_scene(scene)
+    check_steps(steps)
     if not len(own := selection.rows[scene.drawable[selection.rows]]):
         raise InputError("The selection is empty, so it has no edge to move. Select some splats first.")
     points = scene.means[own]
@@ -42,10 +46,11 @@ def _surroundings(scene: Splats, selection: Selection, steps: int) -> tuple[Ints
     radius = np.quantile(geometry.distances(some, geometry.middle(some)), 0.95)
     gaps = np.asarray(KDTree(points, balanced_tree=False).query(some, 2)[0])[:, 1]
     reach = steps * max(STEP * float(radius), float(np.median(gaps)) if len(points) > 1 else 0)
-    close = ((scene.means >= points.min(axis=0) - reach) & (scene.means <= points.max(axis=0) + reach)).all(
-        axis=1
-    )
-    return own, np.flatnonzero(close & scene.drawable & ~selection.mask), reach
+    reach *= 1.001  # splats on a grid lie exactly a step apart
+    low, high = points.min(axis=0) - reach, points.max(axis=0) + reach
+    close = ((scene.means >= low) & (scene.means <= high)).all(axis=1) & scene.drawable
+    close[own] = False
+    return own, np.flatnonzero(close), reach
 
 
 def _near(points: Floats, others: Floats, reach: float) -> Ints:

@@ -2,60 +2,128 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import b3seg
-from b3seg.cli.output import Output
+from b3seg.cli import options as o
+from b3seg.cli.groups import Common
+from b3seg.errors import InputError
 
 if TYPE_CHECKING:
+    from b3seg.errors import NotFound
     from b3seg.scene import Scene
     from b3seg.selection import Selection
 
 
 @dataclass(frozen=True)
+class ResultOptions:
+    common: Common
+    split_edges: o.SplitEdges = False
+    format: o.Format = "ply"
+    label_column: o.LabelColumn = False
+
+
+@dataclass(frozen=True)
+class Written:
+    """A result, for a program and for a person."""
+
+    facts: dict[str, Any]
+    lines: list[str]
+
+
+@dataclass(frozen=True)
 class Export:
     folder: Path
-    overwrite: bool
+    options: ResultOptions
     inputs: Sequence[Path | None]
-    split_edges: bool = False
-    format: str = "ply"
-    label_column: bool = False
+    started: float = field(default_factory=time.perf_counter)
 
-    def check(self, name: str) -> None:
+    def check(self, names: Sequence[str]) -> None:
         """Refuse now, and not after the work, a folder that cannot take the result."""
         from b3seg.report import check_result
 
-        check_result(self.folder, [name], **self._choices())
+        check_result(self.folder, names, **self._choices())
 
-    def write(self, out: Output, scene: "Scene", selection: "Selection", started: float) -> None:
-        from b3seg.report import write_result
+    def write(self, scene: "Scene", selections: Sequence["Selection"]) -> Written:
+        from b3seg.edits.box import up_of
+        from b3seg.report import exportable, write_result
 
-        cut_out = b3seg.split_edges(scene, selection) if self.split_edges else None
-        result = write_result(self.folder, scene, selection, cut_out=cut_out, **self._choices())
-        if losses := scene.losses(self.format):
-            out.progress(losses)
-        count, seconds = int((selection.mask & scene.drawable).sum()), time.perf_counter() - started
-        found = {
-            "name": selection.name,
-            "file": result.objects[0],
-            "splats": count,
-            "exported_splats": count if cut_out is None else len(cut_out),
-            "confidence": float(selection.confidence),
-            "views": len(selection.views),
-        }
-        size = f"{count:,} splats" + ("" if cut_out is None else f" ({len(cut_out):,} with edges split)")
+        others = [each.others for each in selections]
+        selections = exportable(scene, selections)
+        up = up_of(scene, selections[0], None)
+        # Each goes in as a copy, which takes with it any arrays that were made for the whole scene.
+        boxes = [_box(scene, replace(each, up=up)) for each in selections]
+        split = self.options.split_edges
+        cut_outs = [b3seg.split_edges(scene, replace(each)) for each in selections] if split else None
+        result = write_result(self.folder, scene, selections, cut_out=cut_outs, **self._choices())
+        if losses := scene.losses(self.options.format):
+            self.options.common.out.progress(losses)
+        objects = [
+            {
+                "name": each.name,
+                "label": index + 1,
+                "file": result.objects[index],
+                "splats": len(each.rows),
+                "exported_splats": len(cut_outs[index] if cut_outs else each.rows),
+                "confidence": float(each.confidence),
+                "views": len(each.views),
+                "others": others[index],
+                **boxes[index],
+            }
+            for index, each in enumerate(selections)
+        ]
         files = {name: getattr(result, name) for name in ("rest", "labels", "selection", "preview", "report")}
-        labelled = {"labelled": result.labelled} if result.labelled else {}
-        facts = {"folder": self.folder, "splats": len(scene), "objects": [found], "files": files | labelled}
-        out.done(
-            {**facts, "losses": losses, "seconds": seconds, "stage_seconds": dict(selection.seconds)},
-            f"{selection.name}: {size}, confidence {selection.confidence:.0%}, in {seconds:.1f} s",
-            f"  object   {result.objects[0]}",
-            *(f"  {name:<8} {files[name]}" for name in ("rest", "preview", "report")),
-            *(f"  {name} {path}" for name, path in labelled.items()),
-        )
+        facts = {
+            "folder": self.folder,
+            "splats": len(scene),
+            "objects": objects,
+            "files": files | ({"labelled": result.labelled} if result.labelled else {}),
+            "losses": losses,
+            "seconds": time.perf_counter() - self.started,
+            "stage_seconds": dict(selections[0].seconds),
+        }
+        return Written(facts, _summary(facts, split))
+
+    def not_found(self, error: "NotFound", **facts: Any) -> None:
+        from b3seg.report import write_not_found
+
+        message, picture = str(error), None
+        if error.closest:
+            try:
+                picture = write_not_found(self.folder, error.closest, inputs=self.inputs)
+                message += f"\nThe closest candidates are pictured in {picture}"
+            except InputError as problem:
+                message += f"\nThe closest candidates could not be pictured. {problem}"
+        self.options.common.out.failed("not-found", message, picture=picture, **facts)
 
     def _choices(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("format", "label_column", "overwrite", "inputs")}
+        own = {name: getattr(self.options, name) for name in ("format", "label_column")}
+        return own | {"overwrite": self.options.common.overwrite, "inputs": self.inputs}
+
+
+def _box(scene: "Scene", selection: "Selection") -> dict[str, Any]:
+
+    box = {name: array.tolist() for name, array in vars(b3seg.oriented_box(scene, selection)).items()}
+    return {"centre": box["centre"], "box": box}
+
+
+def _summary(facts: dict[str, Any], split: bool) -> list[str]:
+    def size(found: dict[str, Any]) -> str:
+        pieces = f" ({found['exported_splats']:,} with edges split)" if split else ""
+        return f"{found['name']}: {found['splats']:,} splats{pieces}, confidence {found['confidence']:.0%}"
+
+    objects, took = facts["objects"], f"in {facts['seconds']:.1f} s"
+    if len(objects) == 1:
+        lines = [f"{size(objects[0])}, {took}", f"  object   {objects[0]['file']}"]
+    else:
+        lines = [f"{len(objects)} objects {took}"]
+        lines += [f"  {found['label']:<8} {found['file']}  ({size(found)})" for found in objects]
+    shown = ("rest", "preview", "report", "labelled")
+    lines += [f"  {name:<8} {path}" for name, path in facts["files"].items() if name in shown]
+    for found in objects:
+        if count := found["others"]:
+            seen = f"{count} other matches were" if count > 1 else "1 other match was"
+            lines.append(f'About {seen} seen for "{found["name"]}". Add --all to cut out each one.')
+    return lines

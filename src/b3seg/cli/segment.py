@@ -2,121 +2,83 @@
 
 import itertools
 import os
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Exit
 
 import b3seg
 from b3seg.cli import options as o
-from b3seg.cli.export import Export
-from b3seg.cli.output import Output
+from b3seg.cli.export import Export, ResultOptions, Written
+from b3seg.cli.groups import POINTING, CameraOptions, Common, ModelOptions, Pointing, grouped
+from b3seg.cli.job import UNNAMED, Job
+from b3seg.cli.masks import MaskFolder
 from b3seg.cli.viewpoint import Viewpoint
 from b3seg.errors import InputError, NotFound
 
-if TYPE_CHECKING:
-    from b3seg.selection import Selection
-
-_UNNAMED = "object"
 _DEMO = "b3seg-demo"
-_POINTING = "Instead of a prompt (in the camera's pixels, x right, y down)"
 
 
+@grouped
 def segment(
-    context: Context,
     scene: o.SceneFile,
-    prompt: Annotated[
-        str | None, Argument(metavar="PROMPT", help="A few words that name the object, in quotes.")
+    prompts: Annotated[
+        list[str] | None, Argument(metavar="PROMPT...", help="For each object, a few words in quotes.")
     ] = None,
+    *,
     output: Annotated[
-        Path | None, o.option("--output", "-o", help="By default, named after the object.", metavar="DIR")
+        Path | None, o.option("--output", "-o", help="By default, named after the objects.", metavar="DIR")
     ] = None,
-    split_edges: o.SplitEdges = False,
-    format: o.Format = "ply",
-    label_column: o.LabelColumn = False,
-    level: o.Level = None,
-    overwrite: o.Overwrite = False,
-    as_json: o.AsJson = False,
-    quiet: o.Quiet = False,
-    click: Annotated[
-        list[str] | None, o.option(help="A point on the object. Repeatable.", metavar="X,Y", panel=_POINTING)
-    ] = None,
-    not_click: Annotated[
-        list[str] | None, o.option(help="A point off it. Repeatable.", metavar="X,Y", panel=_POINTING)
-    ] = None,
-    box: Annotated[
-        str | None, o.option(help="A box round it.", metavar="X0,Y0,X1,Y1", panel=_POINTING)
-    ] = None,
-    mask: Annotated[
-        Path | None, o.option(help="A picture, white or opaque on it.", metavar="FILE", panel=_POINTING)
-    ] = None,
+    every: Annotated[bool, o.flag("--all", help="Cut out every instance, each to its own file.")] = False,
     take: Annotated[
         Literal["smaller", "larger"] | None, o.option(help="Take the next smaller or larger reading.")
     ] = None,
-    cameras: o.CamerasFile = None,
-    view: o.ViewName = None,
-    eye: o.Eye = None,
-    target: o.Target = None,
-    fov: o.Fov = None,
-    size: o.Size = None,
-    up: o.Up = None,
-    preset: o.PresetName = "default",
-    device: o.DeviceName = "auto",
-    seed: o.Seed = 0,
-    text_model: o.TextModel = None,
-    rank_model: o.RankModel = None,
-    mask_model: o.MaskModel = None,
-    policy: o.PolicyName = None,
-    candidates: o.Candidates = None,
-    max_views: o.MaxViews = None,
-    target_accuracy: o.TargetAccuracy = None,
-    prior: o.Prior = None,
+    result: ResultOptions,
+    pointing: Pointing,
+    masks: Annotated[
+        Path | None,
+        o.option(help="Your own PNGs, named after the views of --cameras.", metavar="DIR", panel=POINTING),
+    ] = None,
+    camera: CameraOptions,
+    models: ModelOptions,
 ) -> None:
-    """Cut one object out of a scene.
+    """Cut objects out of a scene.
 
-    Writes the object, rest.ply, labels.npy, selection.npz, preview.png and report.html.
+    Writes each object, rest.ply, labels.npy, selection.npz, preview.png and report.html.
 
     \bExamples:
     b3seg segment room.ply "stuffed bear" -o bear/
-    b3seg segment room.ply "mug" --cameras cameras.json --view start
+    b3seg segment room.ply "mug" "apple" --cameras cameras.json --view start
+    b3seg segment patio.sog "red chair" --all
     b3seg segment room.ply --cameras cameras.json --click 412,230
-    b3seg segment room.ply --cameras cameras.json --box 300,120,520,400
+    b3seg segment room.ply --cameras cameras.json --masks masks/
     """
-    out = Output(as_json, quiet)
-    text = _one_prompt(prompt, context.args)
-    pointing = bool(click or box or mask)
-    if text is None and not pointing:
+    texts = [_text(prompt) for prompt in prompts or ()]
+    ways = bool(texts) + pointing.given + (masks is not None)
+    if not ways:
         raise InputError('Say what to cut out: a prompt such as "red mug", or --click, --box or --mask.')
-    viewpoint = Viewpoint.read(context)
-    if (pointing or size) and not viewpoint.given:
+    if ways > 1:
+        raise InputError("Give exactly one of: prompts; clicks, a box or both; a mask; a folder of masks.")
+    if every and not texts:
         raise InputError(
-            "--click, --box, --mask and --size are in a camera's pixels. Name it with --cameras and --view, "
-            "or type it in with --eye and --target."
+            '--all finds every instance of what some words name. Give a prompt, such as "chair".'
         )
-    setup = {"up": viewpoint.up, **o.choices(context)}
-    request = {
-        "text": text,
-        "clicks": [o.numbers(point, "--click", "412,230") for point in click or ()],
-        "not_clicks": [o.numbers(point, "--not-click", "90,40") for point in not_click or ()],
-        "box": None if box is None else o.numbers(box, "--box", "300,120,520,400"),
-        "mask": None if mask is None else o.read_mask(mask),
-        "seed": seed,
-    }
+    if take and (every or masks or len(texts) > 1):
+        raise InputError("--take is for one object, from one prompt or click. Leave it out.")
+    viewpoint = camera.read()
+    if camera.size and not viewpoint.given:
+        raise InputError("--size is in a camera's pixels. Name it with --cameras, or type it in with --eye.")
+    request = {**pointing.read(viewpoint), "seed": models.seed}
+    job = Job(texts, request, every, take, None if masks is None else _mask_folder(masks, camera))
+    choices = models.read()
+
     from b3seg.report import file_stems
 
-    folder = output or Path(file_stems([text or _UNNAMED])[0])
-    _cut_out(
-        out,
-        scene,
-        setup,
-        request,
-        Export(folder, overwrite, [scene, cameras, mask], split_edges, format, label_column),
-        take,
-        viewpoint,
-        level,
-    )
+    folder = output or Path(file_stems([" ".join(texts) or UNNAMED])[0])
+    inputs = [scene, camera.cameras, pointing.mask, *(job.masks.cameras if job.masks else ())]
+    _cut_out(scene, job, choices, Export(folder, result, inputs), viewpoint)
 
 
 def demo(
@@ -149,8 +111,11 @@ def demo(
     from b3seg.report import check_result
     from b3seg.report.staging import Destination
 
-    out = Output(as_json, quiet)
-    text = _one_prompt(prompt, context.args) or PROMPT
+    if context.args:
+        words = " ".join([prompt or "", *context.args])
+        raise InputError(f'Give one prompt, with its words in quotes: "{words}".')
+    common = Common(None, overwrite, as_json, quiet)
+    out, text = common.out, PROMPT if prompt is None else _text(prompt)
     folder = output or (Path(_DEMO) if overwrite else _free_name(_DEMO))
     scene, picture = folder / "scene.ply", folder / "scene.png"
     check_result(folder, [text], overwrite=overwrite)
@@ -161,20 +126,20 @@ def demo(
         pixels = b3seg.Rasteriser(table.splats).frame(table.camera).picture().pixels()
         Image.fromarray(pixels).save(draft / picture.name)
     out.progress(f"The scene is {scene}, pictured in {picture}")
-    request = {"text": text, "camera": table.camera, "seed": seed}
-    _cut_out(out, scene, o.choices(context), request, Export(folder, overwrite, [scene]))
+    job = Job([text], {"camera": table.camera, "seed": seed})
+    _cut_out(scene, job, o.choices(context), Export(folder, ResultOptions(common), [scene]))
 
 
-def _one_prompt(prompt: str | None, surplus: list[str]) -> str | None:
-    if prompt is None:
-        return None
-    if surplus:
-        raise InputError(
-            f'Give one prompt at a time, with its words in quotes: "{" ".join([prompt, *surplus])}".'
-        )
+def _text(prompt: str) -> str:
     if not prompt.strip():
         raise InputError('The prompt is empty. Name the object in a few words, such as "red mug".')
     return prompt.strip()
+
+
+def _mask_folder(folder: Path, camera: CameraOptions) -> MaskFolder:
+    if camera.cameras is None or camera.view or camera.size:
+        raise InputError("--masks goes by the names of the views. Give --cameras, and no --view or --size.")
+    return MaskFolder.open(folder, b3seg.load_cameras(camera.cameras))
 
 
 def _free_name(name: str) -> Path:
@@ -183,57 +148,27 @@ def _free_name(name: str) -> Path:
 
 
 def _cut_out(
-    out: Output,
-    path: Path,
-    setup: Mapping[str, Any],
-    request: Mapping[str, Any],
-    export: Export,
-    take: str | None = None,
-    viewpoint: Viewpoint | None = None,
-    level: int | None = None,
+    path: Path, job: Job, choices: Mapping[str, Any], export: Export, viewpoint: Viewpoint | None = None
 ) -> None:
-    export.check(request["text"] or _UNNAMED)
-    started = time.perf_counter()
-    scene = b3seg.load(path, level=level)
+    common, out = export.options.common, export.options.common.out
+    export.check(job.names)
+    loading = (
+        None if job.masks or not path.exists() else b3seg.preload_models(text=bool(job.texts), **choices)
+    )
+    scene = b3seg.load(path, level=common.level)
     if viewpoint:
-        request = {**request, "camera": viewpoint.camera(scene)}
+        job = replace(job, request={**job.request, "camera": viewpoint.camera(scene)})
+    segmenter = b3seg.Segmenter(scene, up=viewpoint and viewpoint.up, **choices)
+    del loading  # the segmenter holds the models now
     out.progress(f"Searching {len(scene):,} splats")
-    try:
-        selection = _follow(out, b3seg.Segmenter(scene, **setup).steps(**request))
-    except NotFound as error:
-        _report_not_found(out, error, export.folder, export.inputs)
-        raise Exit(3) from error
-    export.write(out, scene, _other_reading(selection, take) if take else selection, started)
-
-
-def _other_reading(selection: "Selection", take: str) -> "Selection":
-    size = selection.mask.sum()
-    smaller = [other for other in selection.alternatives if other.mask.sum() < 0.9 * size]
-    larger = [other for other in selection.alternatives if other.mask.sum() > 1.1 * size]
-    if others := smaller[::-1] if take == "smaller" else larger:
-        return others[0]
-    raise InputError(f"There is no {take} reading of this object. Draw a --box round what you want.")
-
-
-def _follow(out: Output, steps: Iterable["Selection"]) -> "Selection":
-    """Say what each view brought, and return the finished selection."""
-    shown = 0
-    for selection in steps:
-        for view in selection.views[shown:]:
-            shown += 1
-            note = f"entropy before it {view.entropy:.2f} bits" if view.used else "added no evidence"
-            out.progress(f"View {shown}: {note}")
-    return selection
-
-
-def _report_not_found(out: Output, error: NotFound, folder: Path, inputs: Sequence[Path | None]) -> None:
-    from b3seg.report import write_not_found
-
-    message, picture = str(error), None
-    if error.closest:
-        try:
-            picture = write_not_found(folder, error.closest, inputs=inputs)
-            message += f"\nThe closest candidates are pictured in {picture}"
-        except InputError as problem:
-            message += f"\nThe closest candidates could not be pictured. {problem}"
-    out.failed("not-found", message, picture=picture)
+    found, missing = job.run(segmenter, out)
+    written = export.write(scene, found) if found else Written({}, [])
+    if not missing:
+        return out.done(written.facts, *written.lines)
+    if not common.as_json:
+        out.done({}, *written.lines)
+    names = {"missing": [name for name, _ in missing]} if len(job.texts) > 1 else {}
+    message = "\n".join([*(str(error) for _, error in missing), *job.quoting_hint])
+    closest = [picture for _, error in missing for picture in error.closest]
+    export.not_found(NotFound(message, closest), **names, **written.facts)
+    raise Exit(3)

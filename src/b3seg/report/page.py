@@ -10,37 +10,30 @@ from importlib.resources import files
 import numpy as np
 from PIL import Image
 
-from b3seg.report.pictures import outline, tint
+from b3seg import threads
+from b3seg.report.pictures import ACCENT, Colour, colour_of, outline, tint
+from b3seg.report.preview import FEW
 from b3seg.selection import Selection, View
 
 _THUMBNAIL = 360
+_TITLED = 4  # objects whose names make the title
 
 
-def page(selection: Selection, preview: Image.Image, scene_name: str) -> str:
-    views, name = selection.views, escape(selection.name)
-    facts = {
-        f"splats of {len(selection.mask):,}": f"{np.count_nonzero(selection.mask):,}",
-        "confidence": f"{selection.confidence:.0%}",
-    }
+def page(selections: Sequence[Selection], preview: Image.Image, scene_name: str) -> str:
+    first, count = selections[0], len(selections)
+    name = escape(", ".join(each.name for each in selections)) if count <= _TITLED else f"{count} objects"
+    facts = {f"splats of {first.marks.size:,}": f"{sum(len(each.rows) for each in selections):,}"}
     source = f" &middot; {escape(scene_name)}" if scene_name else ""
-    charts = cards = ""
-    if views:
-        facts["views used"] = f"{sum(view.used for view in views)} of {len(views)}"
-        note = (
-            "The doubt, in bits, about what each view showed round the object, before its mask was added. "
-            "A ring marks a view that went unused."
-        )
-        charts += _section("Entropy", note, _entropy_curve(views))
-        note = (
-            "Left: the view and its mask. Right: the posterior after it, white where the object is likely."
-            if any(view.image is not None for view in views)
-            else "Each view's mask. A saved selection keeps no other pictures."
-        ) + " EIG is the information that the view was expected to give."
-        figures = "".join(_view(number, view) for number, view in enumerate(views, 1))
-        cards = _section("Views", note, f'<div class="views">{figures}</div>')
-    if selection.seconds:
-        facts["in all"] = f"{sum(selection.seconds.values()):.1f} s"
-        charts += _section("Time per stage", "Wall-clock seconds.", _stage_bars(selection.seconds))
+    if count == 1:
+        facts["confidence"] = f"{first.confidence:.0%}"
+        charts, cards = _entropy(first.views), _views(first.views, ACCENT, _THUMBNAIL)
+    else:
+        charts, cards = "", "".join(_object(index, each, count) for index, each in enumerate(selections))
+    if views := [view for each in selections for view in each.views]:
+        facts["views used"] = _used(views)
+    if first.seconds:
+        facts["in all"] = f"{sum(first.seconds.values()):.1f} s"
+        charts += _section("Time per stage", "Wall-clock seconds.", _stage_bars(first.seconds))
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -54,12 +47,45 @@ def page(selection: Selection, preview: Image.Image, scene_name: str) -> str:
 <div><p>b3seg report{source}</p><h1 dir="auto">{name}</h1></div>
 <ul>{"".join(f"<li><b>{value}</b>{label}</li>" for label, value in facts.items())}</ul>
 </header>
-{_image(preview, "The object in place, the scene without it, and the object alone from four sides")}
+{_image(preview, "Each object in place and alone, and the rest of the scene")}
 <div class="charts">{charts}</div>
 {cards}
 </body>
 </html>
 """
+
+
+def _object(index: int, selection: Selection, count: int) -> str:
+    """One of several. With many, each is folded away and its pictures are smaller."""
+    colour, views, few = colour_of(index), selection.views, count <= FEW
+    facts = [f"{len(selection.rows):,} splats", f"confidence {selection.confidence:.0%}"]
+    facts += [f"{_used(views)} views used"] if views else []
+    title = f'<i style="background:rgb{colour}">{index + 1}</i><b dir="auto">{escape(selection.name)}</b>'
+    body = _views(views, colour, _THUMBNAIL if few else _THUMBNAIL // 2) + _entropy(views)
+    summary = f"<summary>{title}<span>{' &middot; '.join(facts)}</span></summary>"
+    return f"<details{' open' * few}>{summary}{body}</details>"
+
+
+def _used(views: Sequence[View]) -> str:
+    return f"{sum(view.used for view in views)} of {len(views)}"
+
+
+def _entropy(views: Sequence[View]) -> str:
+    note = (
+        "The doubt, in bits, about what each view showed round the object, before its mask was added. "
+        "A ring marks a view that went unused."
+    )
+    return _section("Entropy", note, _entropy_curve(views)) if views else ""
+
+
+def _views(views: Sequence[View], colour: Colour, side: int) -> str:
+    note = (
+        "Left: the view and its mask. Right: the posterior after it, white where the object is likely."
+        if any(view.image is not None for view in views)
+        else "Each view's mask. A saved selection keeps no other pictures."
+    ) + " EIG is the information that the view was expected to give."
+    figures = threads.run(lambda pair: _view(pair[0], pair[1], colour, side), enumerate(views, 1))
+    return _section("Views", note, f'<div class="views">{"".join(figures)}</div>') if views else ""
 
 
 def _section(title: str, note: str, body: str) -> str:
@@ -74,15 +100,15 @@ def _image(picture: Image.Image, description: str) -> str:
     )
 
 
-def _view(number: int, view: View) -> str:
-    small = view.camera.fitted(_THUMBNAIL)
+def _view(number: int, view: View, colour: Colour, side: int) -> str:
+    small = view.camera.fitted(side)
     size = (small.width, small.height)
     pictures = ""
     if view.image is not None:
         pixels = np.asarray(Image.fromarray(view.image).resize(size))
         if view.mask is not None:
             mask = np.asarray(Image.fromarray(view.mask).resize(size))
-            pixels = outline(tint(pixels, mask, strength=0.15), mask, width=3)
+            pixels = outline(tint(pixels, mask, colour, 0.15), mask, colour, width=1 + side // 180)
         pictures += _image(Image.fromarray(pixels), f"View {number} with its mask")
     elif view.mask is not None:
         pictures += _image(Image.fromarray(view.mask).convert("L").resize(size), f"The mask of view {number}")

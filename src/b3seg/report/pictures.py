@@ -1,5 +1,6 @@
 """Small helpers that mark up renders and lay them out. Pictures are uint8 [H, W, 3]."""
 
+import colorsys
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,16 +19,36 @@ GAP = 12
 LABEL_HEIGHT = 28
 
 
-def tint(image: Bytes, weight: Bools | Floats, colour: Colour = ACCENT, strength: float = 0.4) -> Bytes:
-    """The picture mixed with a colour where `weight` [H, W], in 0..1, says so."""
+def colour_of(index: int) -> Colour:
+    """An object's own colour. Hues go round by the golden angle, so that any few in a row differ widely."""
+    hue, saturation, value = colorsys.rgb_to_hsv(*ACCENT)
+    saturation, value = ((saturation, value), (1, 0.75 * value), (0.45, value))[index // 8 % 3]
+    red, green, blue = map(round, colorsys.hsv_to_rgb((hue + 0.618 * index) % 1, saturation, value))
+    return red, green, blue
+
+
+def tint(
+    image: Bytes, weight: Bools | Floats, colour: Colour | Floats = ACCENT, strength: float = 0.4
+) -> Bytes:
+    """The picture mixed with a colour, or colours [H, W, 3], where `weight` [H, W], in 0..1, says so."""
     share = (np.clip(weight, 0, 1, dtype=np.float32) * strength)[..., None]
     return np.rint(image * (1 - share) + np.array(colour, np.float32) * share).astype(np.uint8)
 
 
-def outline(image: Bytes, mask: Bools, colour: Colour = ACCENT, width: int = 2) -> Bytes:
+def outline(image: Bytes, mask: Bools, colour: Colour | Floats = ACCENT, width: int = 2) -> Bytes:
     """The picture with a smooth line drawn just outside a mask [H, W]."""
     line = ndimage.binary_dilation(mask, iterations=width) & ~mask
     return tint(image, 1.5 * ndimage.gaussian_filter(line.astype(np.float32), 0.7), colour, strength=1)
+
+
+def numbered(image: Bytes, places: Sequence[Sequence[float]], first: int = 0) -> Bytes:
+    """The picture with the objects' labels, each in its own colour at an x, y. `first` is an index."""
+    sheet = Image.fromarray(image)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    for index, (x, y) in enumerate(places, first):
+        pen.circle((x, y), 11, colour_of(index), PAPER)
+        pen.text((x, y), str(index + 1), PAPER, font, anchor="mm")
+    return np.asarray(sheet)
 
 
 def grid(tiles: Sequence[Tile], columns: int, cell: tuple[int, int] | None = None) -> Image.Image:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,10 +21,8 @@ from b3seg.report.page import page
 from b3seg.report.pictures import grid
 from b3seg.report.preview import preview
 from b3seg.report.staging import Destination
-from b3seg.selection import DAMAGE, Selection
-
-if TYPE_CHECKING:
-    from b3seg.scene import Scene
+from b3seg.scene import Scene
+from b3seg.selection import DAMAGE, Selection, exclusive, labels_of, save_selections
 
 SELECTION = "selection.npz"
 LABELLED = "labelled_scene.ply"  # no object's file has an underscore
@@ -70,47 +69,57 @@ def check_result(
     _destination(Result.at(folder, names, format, label_column), overwrite, inputs).check()
 
 
+def exportable(scene: Scene, selections: Sequence[Selection]) -> list[Selection]:
+    """The objects as their files hold them: no row in two, and none that cannot be drawn."""
+    for each in selections:
+        each.check_scene(scene)
+    selections = exclusive([each.without(each.rows[~scene.drawable[each.rows]]) for each in selections])
+    empty = [each.name for each in selections if not len(each.rows)]
+    if len(empty) == len(selections):
+        raise InputError("The selection is empty, so there is nothing to write. Select some splats first.")
+    if empty:
+        raise InputError(f'"{empty[0]}" is empty, or all of it belongs to other objects. Leave it out.')
+    return selections
+
+
 def write_result(
     folder: str | os.PathLike[str],
     scene: Scene,
-    selection: Selection,
+    selection: Selection | Sequence[Selection],
     *,
-    cut_out: Scene | None = None,
+    cut_out: Scene | Sequence[Scene] | None = None,
     format: str = "ply",
     label_column: bool = False,
     overwrite: bool = False,
     inputs: Sequence[Path | None] = (),
 ) -> Result:
-    """Write the object, the rest, the labels, the selection, a preview and a report: all, or nothing.
+    """Write the objects, the rest, the labels, the selection, a preview and a report: all, or nothing.
 
     Args:
-        cut_out: What to export and picture as the object, if not its rows: the result of `split_edges`.
-        format: Of the object and the rest, as for `Scene.save`. `Scene.losses` says what it drops.
+        cut_out: What to export and picture as each object, if not its rows: the result of `split_edges`.
+        format: Of the objects and the rest, as for `Scene.save`. `Scene.losses` says what it drops.
         label_column: Also write the whole scene as a PLY with one more column, `label`.
         overwrite: Replace an earlier result, and remove its objects' files.
         inputs: Files that must survive, besides the scene's own.
     """
-    selection.check_scene(scene)
-    selection = selection.without(np.flatnonzero(~scene.drawable))
-    exported = scene[selection.mask] if cut_out is None else cut_out
-    if not exported.drawable.any():
-        raise InputError("The selection is empty, so there is nothing to write. Select some splats first.")
-    names = [selection.name]
-    labels = selection.mask.astype(np.int32)
+    selections = exportable(scene, [selection] if isinstance(selection, Selection) else selection)
+    cut_outs = [cut_out] if isinstance(cut_out, Scene) else cut_out
+    if cut_outs is not None and (len(cut_outs) != len(selections) or not all(map(len, cut_outs))):
+        raise InputError("A cut-out is missing or empty. Give one for each object, or do not split edges.")
+    names, labels = [each.name for each in selections], labels_of(selections)
     result = Result.at(Path(folder), names, format, label_column)
-    with _destination(result, overwrite, [*scene.files, *inputs]).staged() as draft:
+    with _destination(result, overwrite, [*scene.files, *inputs]).staged() as draft, _writers() as write:
         files = Result.at(draft, names, format, label_column)
-        scene[~selection.mask].save(files.rest, format=format, warn=False)
-        exported.save(files.objects[0], format=format, warn=False)
+        write(scene[labels == 0].save, files.rest, format=format, warn=False)
         if files.labelled:
-            scene.with_column(_label_name(scene), labels).save(files.labelled)
+            write(scene.with_column(_label_name(scene), labels).save, files.labelled)
+        write(_save_selections, files.selection, selections, " ".join([format, *[LABELLED] * label_column]))
+        for part, path in zip(cut_outs or [scene[s.rows] for s in selections], files.objects, strict=True):
+            write(part.save, path, format=format, warn=False)
         np.save(files.labels, labels)
-        selection.save(files.selection)
-        with zipfile.ZipFile(files.selection, "a") as archive:  # so that a later run knows what to replace
-            archive.comment = " ".join([format, *[LABELLED] * label_column]).encode()
-        picture = preview(scene, selection, cut_out)
-        picture.save(files.preview, compress_level=1)
-        html = page(selection, picture, scene.path.name if scene.path else "")
+        picture = preview(scene, selections, cut_outs)
+        write(picture.copy().save, files.preview, compress_level=1)
+        html = page(selections, picture, scene.path.name if scene.path else "")
         files.report.write_text(html, encoding="utf-8", errors="replace")
     return result
 
@@ -123,6 +132,24 @@ def write_not_found(
     with Destination(folder, [NOT_FOUND], overwrite=True, inputs=inputs).staged() as draft:
         grid(tiles, columns=4, cell=(300, 300)).save(draft / NOT_FOUND)
     return folder / NOT_FOUND
+
+
+@contextmanager
+def _writers() -> Iterator[Callable[..., None]]:
+    """Yields a function that makes a call in the background. None of them outlasts the block."""
+    pool, calls = ThreadPoolExecutor(2, "b3seg-writer"), []
+    try:
+        yield lambda function, *values, **named: calls.append(pool.submit(function, *values, **named))
+        for call in calls:
+            call.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _save_selections(path: Path, selections: Sequence[Selection], note: str) -> None:
+    save_selections(path, selections)
+    with zipfile.ZipFile(path, "a") as archive:  # so that a later run knows what to replace
+        archive.comment = note.encode()
 
 
 def _label_name(scene: Scene) -> str:

@@ -3,7 +3,7 @@
 from b3seg.selection.file import DAMAGE
 from b3seg.selection.marks import Marks, View
 from b3seg.selection.one import Selection, check_looseness
-from b3seg.selection.several import exclusive, labels_of, load_selections, save_selections
+from b3seg.selection.several import distinct, exclusive, labels_of, load_selections, save_selections
 
 __all__ = [
     "DAMAGE",
@@ -11,6 +11,7 @@ __all__ = [
     "Selection",
     "View",
     "check_looseness",
+    "distinct",
     "exclusive",
     "labels_of",
     "load_selections",

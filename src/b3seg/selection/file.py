@@ -58,12 +58,18 @@ def write(
     else:
         arrays |= {"probability": first.probability, "counts": first.counts, "corrections": first.corrections}
         arrays |= _view_arrays(first.views)
-    with atomic_file(Path(path), overwrite=overwrite) as file:
-        np.savez_compressed(file, **arrays)
+    # As `np.savez_compressed`, at a level that takes a fraction of its time on noisy floats.
+    with (
+        atomic_file(Path(path), overwrite=overwrite) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def _sparse_arrays(marks: Marks) -> dict[str, Any]:
-    own = {name: getattr(marks, name) for name in ("rows", "chosen", "probability", "counts")}
+    own = {name: getattr(marks, name) for name in ("rows", "probability", "counts")}
     return own | {"corrections": marks.pins, "prior": float(marks.prior), "elsewhere": float(marks.elsewhere)}
 
 
@@ -126,30 +132,32 @@ def _read(stored: _Stored, scene: Splats, path: object) -> list[dict[str, Any]]:
     objects = 1 if version == 1 else max(np.size(stored.get("names", ())), 1)
     names = _array(stored, "names", "text", (objects,))
     confidences = _array(stored, "confidences", "float", (objects,), (0, 1))
+    labels = _array(stored, "labels", "integer", (count,), (0, objects))
     prefixes = [""] if version == 1 else [f"object_{number}_" for number in range(1, objects + 1)]
     return [
         {
             "name": str(name),
-            "marks": _read_sparse(stored, prefix, count) if prefix else _read_whole(stored, count),
+            "marks": (_read_sparse if prefix else _read_whole)(stored, prefix, labels == label),
             "confidence": float(confidence),
             "fingerprint": scene.fingerprint,
             "up": None if np.isnan(up).all() else up,
             "views": _read_views(stored, prefix),
         }
-        for name, confidence, prefix in zip(names, confidences, prefixes, strict=True)
+        for label, (name, confidence, prefix) in enumerate(zip(names, confidences, prefixes, strict=True), 1)
     ]
 
 
-def _read_whole(stored: _Stored, count: int) -> Marks:
-    return Marks.of(_array(stored, "labels", "integer", (count,), (0, 1)) == 1, *_figures(stored, "", count))
+def _read_whole(stored: _Stored, prefix: str, mask: Bools) -> Marks:
+    return Marks.of(mask, *_figures(stored, prefix, len(mask)))
 
 
-def _read_sparse(stored: _Stored, prefix: str, count: int) -> Marks:
-    listed = np.size(stored.get(f"{prefix}rows", ()))
+def _read_sparse(stored: _Stored, prefix: str, mask: Bools) -> Marks:
+    count, listed = len(mask), np.size(stored.get(f"{prefix}rows", ()))
     rows = _array(stored, f"{prefix}rows", "integer", (listed,), (0, count - 1)).astype(np.int32)
     if (np.diff(rows) <= 0).any():
         raise _Malformed(f"{prefix}rows is not ascending")
-    chosen = _array(stored, f"{prefix}chosen", "bool", (listed,))
+    if np.count_nonzero(chosen := mask[rows]) != np.count_nonzero(mask):
+        raise _Malformed(f"{prefix}rows lacks rows that labels gives to the object")
     prior = float(_array(stored, f"{prefix}prior", "float", (), (1e-30, _HUGE)))
     elsewhere = float(_array(stored, f"{prefix}elsewhere", "float", (), (0, 1)))
     return Marks(count, rows, chosen, *_figures(stored, prefix, listed), prior, elsewhere)

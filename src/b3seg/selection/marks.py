@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +48,19 @@ class Marks:
         rows = np.flatnonzero(mask | ~unseen | (probability != elsewhere) | (pins != 0)).astype(np.int32)
         values = probability[rows].astype(np.float32), counts[rows].astype(np.float32)
         return cls(len(mask), rows, mask[rows], *values, pins[rows].astype(np.int8), prior, elsewhere)
+
+    def listing(self, rows: Ints) -> Marks:
+        """The same marks, with these rows among those that it lists."""
+        joined = np.union1d(self.rows, rows).astype(np.int32)
+        places = replace(self, size=len(joined), rows=np.searchsorted(joined, self.rows))
+        fills = {"chosen": 0, "probability": self.elsewhere, "counts": self.prior, "pins": 0}
+        arrays: dict[str, Any] = {name: places.whole(getattr(self, name), fills[name]) for name in fills}
+        return replace(self, rows=joined, **arrays)
+
+    def pinned(self, pins: Ints) -> Marks:
+        """With these corrections [R]. A corrected row is certain, so no looseness moves it."""
+        chosen, probability = (np.where(pins, pins > 0, own) for own in (self.chosen, self.probability))
+        return replace(self, chosen=chosen, probability=probability, pins=pins)
 
     def whole(self, values: NDArray, fill: float = 0) -> NDArray:
         """Values [R, ...] as an array for the whole scene."""

@@ -18,6 +18,7 @@ from b3seg.selection.marks import Marks, View
 from b3seg.splats import Splats
 
 LOOSENESS_SWING = 0.7  # the range of thresholds round 0.5; beyond it lies the bulk of the sure splats
+_OVER_HALF = np.nextafter(np.float32(0.5), np.float32(1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,38 +108,46 @@ class Selection:
 
     def corrected(self, *, add: ArrayLike = (), subtract: ArrayLike = ()) -> Selection:
         """With rows put in, and then rows taken out, whatever the looseness or later views say."""
-        pins = self.corrections.copy()
-        pins[_mask_of(add, len(pins))], pins[_mask_of(subtract, len(pins))] = 1, -1
-        mask, probability = (np.where(pins, pins > 0, own) for own in (self.mask, self.probability))
-        return self._changed(Marks.of(mask, probability, self.counts, pins), self.views)
+        added, subtracted = (_rows_of(rows, self.marks.size) for rows in (add, subtract))
+        marks = self.marks.listing(np.concatenate([added, subtracted]))
+        pins = marks.pins.copy()
+        pins[np.searchsorted(marks.rows, added)] = 1
+        pins[np.searchsorted(marks.rows, subtracted)] = -1
+        return self._changed(marks.pinned(pins), self.views)
 
     def __or__(self, other: Selection) -> Selection:
-        self.check_scene(other)
-        return self._merged(other, self.mask | other.mask, other.probability > self.probability, False)
+        return self._changed(self._merged(other, union=True), self._bare_views())
 
     def __and__(self, other: Selection) -> Selection:
-        self.check_scene(other)
-        return self._merged(other, self.mask & other.mask, other.probability < self.probability, True)
+        return self._changed(self._merged(other, union=False), self.views)
 
     def __sub__(self, other: Selection) -> Selection:
-        return self & ~other
+        return self & ~other if isinstance(other, Selection) else NotImplemented
 
     def __invert__(self) -> Selection:
-        marks = Marks.of(~self.mask, 1 - self.probability, self.counts[:, ::-1], -self.corrections)
-        return self._changed(marks, self._bare_views())
+        marks = self.marks.listing(np.arange(self.marks.size))
+        # What was undecided was left out, so now it must lie above the threshold.
+        probability = np.maximum(1 - marks.probability, _OVER_HALF * (marks.probability <= 0.5))
+        inverse = Marks.of(~marks.chosen, probability, marks.counts[:, ::-1], -marks.pins)
+        return self._changed(inverse, self._bare_views())
 
-    def _merged(self, other: Selection, mask: Bools, theirs: Bools, shrinks: bool) -> Selection:
+    def _merged(self, other: Selection, *, union: bool) -> Marks:
         """Each row takes its figures from the side that decides it, and keeps a correction that holds."""
-        pins = np.where(
-            mask, *(pick(self.corrections, other.corrections) for pick in (np.maximum, np.minimum))
-        )
-        marks = Marks.of(
-            mask,
-            np.where(theirs, other.probability, self.probability),
-            np.where(theirs[:, None], other.counts, self.counts),
-            pins * ((pins > 0) == mask),
-        )
-        return self._changed(marks, self.views if shrinks else self._bare_views())
+        if not isinstance(other, Selection):
+            raise TypeError("A selection combines only with another. Make one with Selection.from_mask.")
+        self.check_scene(other)
+        a, b = self.marks.listing(other.marks.rows), other.marks.listing(self.marks.rows)
+        pick = max if union else min
+        chosen = a.chosen | b.chosen if union else a.chosen & b.chosen
+        theirs = b.probability > a.probability if union else b.probability < a.probability
+        side = np.where(chosen, np.int8(1), np.int8(-1))
+        return replace(
+            a,
+            chosen=chosen,
+            probability=np.where(theirs, b.probability, a.probability),
+            counts=np.where(theirs[:, None], b.counts, a.counts),
+            elsewhere=pick(a.elsewhere, b.elsewhere),
+        ).pinned(side * ((a.pins == side) | (b.pins == side)))
 
     def _changed(self, marks: Marks, views: tuple[View, ...]) -> Selection:
         return replace(self, marks=marks, views=views, rivals=(), count_others=None)
@@ -150,7 +159,7 @@ class Selection:
     @classmethod
     def from_mask(cls, scene: Splats, rows: ArrayLike, name: str = "object") -> Selection:
         """A selection of the given rows: a bool or 0/1 mask [N], such as labels.npy, or row numbers."""
-        listed = np.flatnonzero(_mask_of(rows, len(scene))).astype(np.int32)
+        listed = _rows_of(rows, len(scene))
         ones = np.ones((len(listed), 2), np.float32)
         marks = Marks(len(scene), listed, ones[:, 0] > 0, ones[:, 0], ones, np.zeros(len(listed), np.int8))
         return cls(name, marks, 1.0, scene.fingerprint)
@@ -175,7 +184,7 @@ def check_looseness(looseness: float) -> None:
         raise InputError(f"The looseness is {looseness}. Use a value from 0 to 1; the default result is 0.5.")
 
 
-def _mask_of(rows: ArrayLike, count: int) -> Bools:
+def _rows_of(rows: ArrayLike, count: int) -> Ints:
     index, mask = np.asarray(rows), np.zeros(count, bool)
     if index.shape == mask.shape and index.dtype != bool and count > 2 and np.isin(index, (0, 1)).all():
         index = index == 1
@@ -187,4 +196,4 @@ def _mask_of(rows: ArrayLike, count: int) -> Bools:
             f"The rows do not fit a scene of {count:,} splats. "
             "Give one bool per splat, or row numbers below that count."
         ) from None
-    return mask
+    return np.flatnonzero(mask).astype(np.int32)

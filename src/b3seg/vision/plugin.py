@@ -1,11 +1,12 @@
 """A user's own mask model, behind the interface of `Sam`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 from scipy import ndimage
 
 from b3seg.arrays import Bools, Bytes, Floats
@@ -34,17 +35,18 @@ class PluginImage:
     def masks(self, cues: Sequence[Cue], prior: Floats | None = None, *, single: bool = False) -> Masks:
         """As SAM: three readings of each cue, or one. A cue's last reading stands in for those it lacks."""
         height, width = self.image.shape[:2]
-        answers = [np.asarray(answer) for answer in self.function(self.image, cues)]
-        if len(answers) != len(cues) or any(a.shape[-2:] != (height, width) or not a.size for a in answers):
+        answers = self.function(self.image, cues)
+        answers = [np.asarray(answer) for answer in answers] if isinstance(answers, Iterable) else []
+        fitting = (a.shape[-2:] == (height, width) and a.size and a.dtype.kind in "biuf" for a in answers)
+        if len(answers) != len(cues) or not all(fitting):
             raise InputError(
                 f"The mask model must return, for each of its {len(cues)} cues, "
                 f"an array [{height}, {width}] or [M, {height}, {width}] of bools or logits."
             )
         logits = []
         for answer in answers:
-            readings = np.where(answer, SURE, -SURE) if answer.dtype.kind != "f" else np.nan_to_num(answer)
-            cells = readings.reshape(-1, height // STRIDE, STRIDE, width // STRIDE, STRIDE)
-            logits.append(cells.take(range(1 if single else 3), axis=0, mode="clip").mean(axis=(2, 4)))
+            readings = _cells(answer.reshape(-1, height, width)[: 1 if single else 3])
+            logits.append(readings.take(range(1 if single else 3), axis=0, mode="clip"))
         joined = np.concatenate(logits).astype(np.float32)
         return Masks(joined, np.full(len(joined), 0.9, np.float32))
 
@@ -60,3 +62,12 @@ class PluginImage:
     def _colours(self) -> Floats:
         bins = (self.image[::STRIDE, ::STRIDE] // (256 // LEVELS)) @ LEVELS ** np.arange(3)
         return np.eye(LEVELS**3, dtype=np.float32)[bins]
+
+
+def _cells(masks: np.ndarray) -> Floats:
+    """Masks [M, H, W] as logits on SAM's grid."""
+    if masks.dtype.kind == "f":
+        logits = np.nan_to_num(masks.clip(-4 * SURE, 4 * SURE).astype(np.float32), nan=-SURE)
+    else:
+        logits = np.where(masks > 0, np.float32(SURE), np.float32(-SURE))
+    return np.array([Image.fromarray(each).reduce(STRIDE) for each in logits])

@@ -1,0 +1,120 @@
+"""What `segment` was asked to find, and the segmenter's calls that find it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from b3seg.cli.masks import MaskFolder
+from b3seg.cli.output import Output
+from b3seg.errors import InputError, NotFound
+
+if TYPE_CHECKING:
+    from b3seg.segmenter import Segmenter
+    from b3seg.selection import Selection
+
+UNNAMED = "object"
+
+
+@dataclass(frozen=True)
+class Job:
+    texts: Sequence[str]
+    request: Mapping[str, Any]  # the other arguments of `Segmenter.steps`
+    every: bool = False
+    take: str | None = None
+    masks: MaskFolder | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """Of the objects, as far as they are known beforehand."""
+        return [f"{text} 1" if self.every else text for text in self.texts] or [UNNAMED]
+
+    @property
+    def quoting_hint(self) -> list[str]:
+        """Several bare words may be one prompt that lacks its quotes."""
+        if len(self.texts) < 2 or any(len(text.split()) > 1 for text in self.texts):
+            return []
+        return [f'Each word is a prompt of its own. For one object, use quotes: "{" ".join(self.texts)}".']
+
+    def run(self, segmenter: Segmenter, out: Output) -> tuple[list[Selection], list[tuple[str, NotFound]]]:
+        """The objects, and the prompts that found none."""
+        if len(self.texts) > 1:
+            listed = ", ".join(f'"{text}"' for text in self.texts)
+            out.progress(" ".join([f"Looking for {len(self.texts)} prompts: {listed}.", *self.quoting_hint]))
+        start: dict[str, Any] = {name: self.request.get(name) for name in ("camera", "seed")}
+        if self.every:
+            return _instances(segmenter, self.texts, start, out)
+        try:
+            if len(self.texts) > 1:
+                return segmenter.segment_many(self.texts, **start), []
+            return [self._one(segmenter, out)], []
+        except NotFound as error:
+            results = list(zip(self.names, error.results or [error] * len(self.names), strict=True))
+            missing = [(name, each) for name, each in results if isinstance(each, NotFound)]
+            return [each for _, each in results if not isinstance(each, NotFound)], missing
+
+    def _one(self, segmenter: Segmenter, out: Output) -> Selection:
+        if self.masks:
+            if strangers := self.masks.strangers:
+                out.progress(
+                    f"PNGs that name no view are left out: {len(strangers):,}, such as {strangers[0]}"
+                )
+            out.progress(f"Masks to lift: {len(self.masks.cameras):,}")
+            return segmenter.lift(self.masks)
+        request = {"text": self.texts[0] if self.texts else None, **self.request}
+        # For a click, `steps` works out a rough selection first, which is of no use here.
+        live = not (out.quiet or request.get("clicks"))
+        selection = _follow(out, segmenter.steps(**request) if live else [segmenter.segment(**request)])
+        return _other_reading(selection, self.take) if self.take else selection
+
+
+def _instances(
+    segmenter: Segmenter, texts: Sequence[str], start: Mapping[str, Any], out: Output
+) -> tuple[list[Selection], list[tuple[str, NotFound]]]:
+    from b3seg.selection import distinct
+
+    candidates: list[tuple[int, Selection]] = []
+    errors: dict[int, NotFound] = {}
+    seconds: dict[str, float] = {}
+    for index, text in enumerate(texts):
+        try:
+            instances = segmenter.segment_all(text, **start)
+        except NotFound as error:
+            errors[index] = error
+            continue
+        out.progress(f'Instances of "{text}": {len(instances)}')
+        candidates += [(index, each) for each in instances]
+        seconds |= {stage: seconds.get(stage, 0) + took for stage, took in instances[0].seconds.items()}
+    settled = list(zip(candidates, distinct([each for _, each in candidates]), strict=True))
+    found: list[Selection] = []
+    for index, text in enumerate(texts):
+        own = [each for (owner, _), each in settled if owner == index]
+        kept = [each for each in own if not isinstance(each, NotFound)]
+        found += [
+            replace(each, name=f"{text} {n}", seconds=seconds, count_others=None)
+            for n, each in enumerate(kept, 1)
+        ]
+        if own and not kept:
+            errors[index] = NotFound(str(own[0]))
+    return found, [(texts[index], errors[index]) for index in sorted(errors)]
+
+
+def _other_reading(selection: Selection, take: str) -> Selection:
+    size = len(selection.rows)
+    smaller = [other for other in selection.alternatives if len(other.rows) < 0.9 * size]
+    larger = [other for other in selection.alternatives if len(other.rows) > 1.1 * size]
+    if others := smaller[::-1] if take == "smaller" else larger:
+        return others[0]
+    raise InputError(f"There is no {take} reading of this object. Draw a --box round what you want.")
+
+
+def _follow(out: Output, steps: Iterable[Selection]) -> Selection:
+    """Say what each view brought, and return the finished selection."""
+    shown = 0
+    for selection in steps:
+        for view in selection.views[shown:]:
+            shown += 1
+            note = f"entropy before it {view.entropy:.2f} bits" if view.used else "added no evidence"
+            out.progress(f"View {shown}: {note}")
+    return selection
