@@ -41,8 +41,9 @@ def limbs(nodes: Nodes, chosen: Bools, sure: Floats, enclosed: Floats, up: Float
 
     rise = unit(nodes.points[hanging] - nodes.points[roots[hanging]]) @ up
     sizes = np.exp(nodes.log_sizes)
-    # A thing that stands on the object, or lies in the middle of it, is an object of its own.
+    # A thing that stands on the object, lies in the middle of it or is spread under it is one of its own.
     own = (mean(rise) > 0.55) | (mean(enclosed[hanging]) > 0.4)
+    own |= (mean(rise) < -0.1) & (counts > 0.1 * chosen.sum())
     limb = (
         (counts < 0.4 * chosen.sum())
         & (mean(sizes[hanging]) < 1.5 * sizes[chosen].mean())

@@ -64,7 +64,11 @@ class WordLooker:
             shape = objectness(masks, relief, silhouettes, self.survey.up, whole=not self.words.part)
             if self.words.holder:
                 shape -= LADEN * laden(masks, relief, self.survey.up)
-            return shape + _heat_fit(masks, heat) + (0.3 if self.words.part else 0.1) * pooled
+            return (
+                shape
+                + _heat_fit(masks, heat, self.words.names_person)
+                + (0.3 if self.words.part else 0.1) * pooled
+            )
 
         scores = rate(masks) - scattered(masks)
         if self.words.plural:
@@ -111,13 +115,15 @@ class WordLooker:
         return found
 
 
-def _heat_fit(masks: Masks, heat: Floats) -> Floats:
+def _heat_fit(masks: Masks, heat: Floats, person: bool) -> Floats:
     """[M] log-odds: a mask should hold the heat, and not be a warm object joined to a cold one."""
     small = masks.logits > 0
     flat = small.reshape(len(masks), -1).astype(np.float32)
     areas, held = flat.sum(axis=1), flat @ heat.ravel()
     caught = flat @ heat.ravel() ** 2 / (heat**2).sum()
     warmth = held / areas
+    if person:  # only the face is warm
+        return np.log(caught + 0.02) + np.log(areas)
     # [i, j]: what mask j has beyond its part i.
     extra = np.maximum(areas - flat @ flat.T, 1)
     extra_warmth = (held - (flat * heat.ravel()) @ flat.T) / extra

@@ -19,7 +19,7 @@ _SURFACES = tuple(
     "the floor,the ground,a wall,a ceiling,a table,a couch,a bed,a carpet,a lawn,a road,a cloth".split(",")
 )
 _THINGS = tuple(
-    "a toy,a tool,food,an animal,a device,a container,a vehicle,a plant,a chair,an object".split(",")
+    "a toy,a tool,food,an animal,a device,a container,a vehicle,a plant,a chair,a person,an object".split(",")
 )
 _DISHES = tuple("a plate,a bowl,a tray,a basket,a cutting board".split(","))
 _COUNTS = frozenset("both two three four five six seven eight nine ten several all".split())
@@ -80,16 +80,25 @@ class Words:
     @cached_property
     def names_surface(self) -> bool:
         """Whether it is something that other things lie on."""
-        surface, thing = (
-            (kinds @ self.phrase).max() for kinds in (self.surfaces, self._siglip.photos_of(_THINGS))
-        )
-        return bool(surface > thing + 0.03)
+        return bool((self.surfaces @ self.phrase).max() > self._likeness.max() + 0.03)
 
     @cached_property
     def served(self) -> bool:
         """Whether it is food, without the dish: "cookie" or "cookies on a plate", not "plate of cookies"."""
-        kinds = self._siglip.photos_of(_THINGS) @ self.phrase
-        return self._without_holder and _THINGS[kinds.argmax()] == "food"
+        return self._without_holder and self._kind == "food"
+
+    @property
+    def names_person(self) -> bool:
+        """The text model sees a person in the face alone, but all of them is meant."""
+        return not self.part and self._kind == "a person" and self._likeness.max() > 0.87
+
+    @property
+    def _kind(self) -> str:
+        return _THINGS[self._likeness.argmax()]
+
+    @cached_property
+    def _likeness(self) -> Floats:
+        return self._siglip.photos_of(_THINGS) @ self.phrase
 
     @property
     def dishes(self) -> Floats:

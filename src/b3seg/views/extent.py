@@ -29,13 +29,17 @@ def extent_of(belief: Belief, outside: bool = False) -> Extent | None:
         return None
     evidence = belief.evidence(rows).astype(np.float64)
     weights = (evidence[:, 0] - evidence[:, 1]) ** 2 / evidence.sum(axis=1)
-    rows = rows[geometry.weighted_sample(weights**0.6, SAMPLES)]
+    # By count and by area: a lamp's foot has few splats beside its shade, but fills its share of a mask.
+    rows = rows[
+        np.concatenate([geometry.weighted_sample(weights**power, SAMPLES // 2) for power in (0.6, 1)])
+    ]
     points, size = belief.raster.means[rows], float(np.median(belief.raster.reach[rows]))
-    centre = geometry.middle(points)
-    half, most = np.quantile(geometry.distances(points, centre), [0.5, 0.8])
+    centre, confirmed = geometry.middle(points), len(belief.used_cameras) > 1
+    half, most = np.quantile(geometry.distances(points, centre), [0.5, 0.95 if confirmed else 0.8])
     spread = max(float(half), size, 1e-30)
     clumps = geometry.clumps(points, Ball(centre, max(6 * spread, 1.5 * float(most))), 24)
-    shares = np.bincount(clumps, minlength=2) / SAMPLES
+    shares = np.max([np.bincount(some, minlength=clumps.max() + 2) for some in np.split(clumps, 2)], axis=0)
+    shares = shares / (SAMPLES // 2)
     shares[0] = 0
     points = points[shares[clumps] >= min(LEAST_CLUMP, shares.max())]
     ball = geometry.enclosing(points)
