@@ -47,6 +47,14 @@ def test_a_wrong_answer_is_explained(answers):
         Plugin(lambda *_: answers).look(IMAGE).masks([Cue()])
 
 
+def test_things_of_one_colour_echo_each_other():
+    image = np.zeros((32, 96, 3), np.uint8)
+    image[:, :32] = image[:, 64:] = (200, 0, 0)
+    seen = Plugin(by_colour).look(image)
+    (look,) = seen.looks(np.tile(np.arange(24) < 8, (1, 8, 1)))
+    assert seen.echo(look)[4, [4, 12, 20]] == pytest.approx([1, 0, 1], abs=1e-3)
+
+
 def test_a_click_finds_the_object(segmenter):
     assert iou(segmenter.segment(clicks=[pixel_of(2)], camera=CAMERAS[0]).mask, LABELS == 2) > 0.9
 

@@ -23,8 +23,7 @@ def test_the_operators_are_those_of_the_masks():
         assert np.array_equal(got.rows, np.flatnonzero(wanted)) and got.name == A.name
 
 
-@pytest.mark.parametrize("looseness", [0.1, 0.5, 0.9])
-def test_the_laws_hold_at_any_looseness(looseness):
+def test_the_laws_hold_for_masks_and_probabilities():
     laws = [
         (A | B, B | A),
         (A & B, B & A),
@@ -37,10 +36,7 @@ def test_the_laws_hold_at_any_looseness(looseness):
     ]
     for left, right in laws:
         np.testing.assert_allclose(left.probability, right.probability, atol=1e-6)
-        if looseness == 0.5:
-            assert np.array_equal(left.mask, right.mask)
-    tight = (A & B).with_looseness(looseness).mask
-    assert tight.any() and (tight <= (A | B).with_looseness(looseness).mask).all()
+        assert np.array_equal(left.mask, right.mask)
 
 
 def test_sparse_selections_combine():

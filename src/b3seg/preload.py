@@ -17,9 +17,7 @@ def preload_models(preset: Preset = "default", *, text: bool = True, **choices: 
     settings = Settings.of(preset, **choices)
     models = Models.shared(settings)
     with suppress(InputError):
-        ready = local(str(settings.mask_model))
-        if ready and text:
-            ready = local(settings.text_model) and (not models.detects or local(settings.rank_model))
-        if ready:
+        names = [str(settings.mask_model), *[settings.text_model] * text]
+        if all(map(local, names)) and (not text or not models.detects or local(settings.rank_model)):
             models.start(text)
     return models

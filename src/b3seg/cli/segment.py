@@ -158,7 +158,7 @@ def _cut_out(
     scene = b3seg.load(path, level=common.level)
     if viewpoint:
         job = replace(job, request={**job.request, "camera": viewpoint.camera(scene)})
-    segmenter = b3seg.Segmenter(scene, up=viewpoint and viewpoint.up, **choices)
+    segmenter = b3seg.Segmenter(scene, up=viewpoint.up if viewpoint else None, **choices)
     del loading  # the segmenter holds the models now
     out.progress(f"Searching {len(scene):,} splats")
     found, missing = job.run(segmenter, out)

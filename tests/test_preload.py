@@ -1,0 +1,23 @@
+import pytest
+
+import b3seg
+from b3seg.models import Models
+
+
+@pytest.fixture
+def started(monkeypatch):
+    calls = []
+    monkeypatch.setattr(Models, "start", lambda models, text: calls.append((models, text)))
+    return calls
+
+
+def test_the_segmenter_gets_the_models_that_were_started(started, table, tmp_path):
+    kept = b3seg.preload_models(text=False, mask_model=str(tmp_path))
+    assert started == [(kept, False)]
+    assert b3seg.Segmenter(table.splats, mask_model=str(tmp_path))._models is kept
+
+
+@pytest.mark.parametrize("name", ["nobody/not-cached", "not a name"])
+def test_downloads_and_faults_wait(started, tmp_path, name):
+    b3seg.preload_models(mask_model=str(tmp_path), text_model=name)
+    assert not started
