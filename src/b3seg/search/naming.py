@@ -122,8 +122,10 @@ def _heat_fit(masks: Masks, heat: Floats, person: bool) -> Floats:
     areas, held = flat.sum(axis=1), flat @ heat.ravel()
     caught = flat @ heat.ravel() ** 2 / (heat**2).sum()
     warmth = held / areas
-    if person:  # only the face is warm
-        return np.log(caught + 0.02) + np.log(areas)
+    if person:  # only the face is warm, and a picture round it crops the body
+        return (
+            np.log(caught + 0.02) + np.log(areas) + 9 * np.sqrt([shapes.edge_share(mask) for mask in small])
+        )
     # [i, j]: what mask j has beyond its part i.
     extra = np.maximum(areas - flat @ flat.T, 1)
     extra_warmth = (held - (flat * heat.ravel()) @ flat.T) / extra

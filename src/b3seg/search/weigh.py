@@ -34,7 +34,7 @@ def widened(
     look: Look, looker: Looker, layout: Layout, source: Camera, up: Floats, whole: bool = True
 ) -> Look:
     """The look again from further off, while there are signs that it shows only a part of the object."""
-    for _ in range(2):
+    for _ in range(3):
         if (ball := look.likely_ball()) is None:
             break
         cut, frame = shapes.edge_share(look.likely) > 0.01, look.relief.ball_of(np.ones_like(look.likely))
