@@ -74,7 +74,7 @@ def test_corrections_outrank_later_views(segmenter):
     ball, floor = np.flatnonzero(LABELS == 2), np.arange(3)
     corrected = Selection.from_mask(SCENE, ball).corrected(add=floor, subtract=ball[:20])
     again = segmenter.refine(corrected, views=2)
-    assert sum(view.used for view in again.views) > 1 and iou(again.mask, corrected.mask) > 0.75
+    assert sum(view.used for view in again.views) > 1 and iou(again.mask, corrected.mask) > 0.85
     assert np.array_equal(again.corrections, corrected.corrections)
     assert again.mask[floor].all() and not again.with_looseness(1).mask[ball[:20]].any()
 

@@ -25,7 +25,7 @@ from b3seg.search.bearings import Bearings
 from b3seg.search.opening import Opening
 from b3seg.search.siglip_detector import SiglipDetector
 from b3seg.search.survey import Survey
-from b3seg.selection import Selection, exclusive
+from b3seg.selection import Selection, distinct
 from b3seg.settings import Preset, Settings
 from b3seg.splats import Splats
 from b3seg.timing import Clock
@@ -33,7 +33,6 @@ from b3seg.vision.cue import Box, Point
 
 Piece = str | Selection
 
-SAME_OBJECT = 0.7  # IoU at which two prompts have found one thing
 
 
 class Segmenter:
@@ -240,8 +239,14 @@ class Segmenter:
             settings, preset="default", max_views=settings.max_views + len(list(first.readings)) - 1
         )
         again = Loop(self._bearings.raster, settings, up, seed, self._follow).run(selection.name, first)
+        views = again.views
+        # What the views have nothing against stays: they cannot judge what they do not see.
+        inside, outside = again.counts.T
+        again |= selection.without(np.flatnonzero((outside > inside) & ~again.mask))
         pins = selection.corrections
-        return replace(again, confidence=selection.confidence).corrected(add=pins > 0, subtract=pins < 0)
+        return replace(again, confidence=selection.confidence, views=views).corrected(
+            add=pins > 0, subtract=pins < 0
+        )
 
     def _segment(self, request: Request, within: Selection | None = None) -> Selection:
         loop, survey, camera = self._begin(request)
@@ -319,19 +324,9 @@ def _each(reader: TextReader, shot: Shot, beliefs: Sequence[Belief]) -> list[Rea
 
 def _settled(results: list[Selection | NotFound], seconds: dict[str, float]) -> list[Selection]:
     """Give each splat one owner. Of two prompts that found one thing, the surer keeps it."""
-    kept: dict[int, Selection] = {}
     found = {index: each for index, each in enumerate(results) if isinstance(each, Selection)}
-    for index, own in sorted(found.items(), key=lambda pair: -pair[1].confidence):
-        for other in kept.values():
-            shared = len(np.intersect1d(own.rows, other.rows, assume_unique=True))
-            if shared > SAME_OBJECT * (len(own.rows) + len(other.rows) - shared):
-                results[index] = NotFound(f'"{own.name}" led to the same object as "{other.name}".')
-                break
-        else:
-            kept[index] = own
-    for index, own in zip(kept, exclusive(list(kept.values())), strict=True):
-        lost = NotFound(f'All of "{own.name}" belongs to the smaller objects within it.')
-        results[index] = replace(own, seconds=seconds) if len(own.rows) else lost
+    for index, own in zip(found, distinct(list(found.values())), strict=True):
+        results[index] = own if isinstance(own, NotFound) else replace(own, seconds=seconds)
     if missing := [each for each in results if isinstance(each, NotFound)]:
         closest = [picture for error in missing for picture in error.closest]
         raise NotFound("\n".join(map(str, missing)), closest, results)

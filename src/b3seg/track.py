@@ -12,6 +12,7 @@ from b3seg.finish.labels import finished
 from b3seg.selection import Marks, View
 from b3seg.settings import Settings
 
+MASKS_KEPT = 64  # of a user's own, who may bring thousands
 SURE_VIEWS = 2  # in a row, before a run stops early
 
 
@@ -34,7 +35,8 @@ class Track:
         shot, entropy, shown = reading.shot, self.belief.update(reading), None
         if reading.image is not None:
             shown = (255 * shot.frame.blend(self.belief.mean(shot.raster.rows)).clip(0, 1)).astype(np.uint8)
-        pictures = reading.image, reading.mask, shown
+        kept = reading.image is not None or len(self.views) < MASKS_KEPT
+        pictures = reading.image, reading.mask if kept else None, shown
         self.views.append(View(shot.camera, reading.used, float(shot.eig), entropy, *pictures))
         self._entropies += [entropy] * chosen
         self._trusts.append(reading.trust if reading.used else 0.5)
