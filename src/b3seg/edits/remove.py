@@ -30,13 +30,15 @@ def remove(scene: Splats, selection: Selection, *, patch: bool = True) -> Scene:
     up = guess_up(scene) if selection.up is None else unit(selection.up)
     step = len(scene) // 10_000 + 1
     centre = np.median(scene.means[np.append(step * np.flatnonzero(scene.drawable[::step]), rows[0])], axis=0)
+    subtracted = selection.corrections < 0
     for site in sites(scene, rows, selection.mask):
         surfaces = supports(site, up, centre - site.ball.centre)
         owner = owners(surfaces, site.around.means)
-        ghost = ghosts(site, surfaces, owner)
+        spared = subtracted[site.rows]
+        ghost = ghosts(site, surfaces, owner) & ~spared
         changes.gone[site.rows[ghost]] = True
         for number in range(len(surfaces) if patch else 0):
-            chart = chart_of(site, surfaces, number, owner, ~ghost)
+            chart = chart_of(site, surfaces, number, owner, ~ghost & ~(spared & (owner < 0)))
             if damage := damage_of(chart):
                 changes.add(site, patch_of(site, chart, damage))
     return changes.applied()
@@ -65,8 +67,9 @@ class _Changes:
         backing["log_scales"] = backing["log_scales"] + np.log(radius)
         if scene.are_discs:
             backing["log_scales"][:, 2] = scene.log_scales[typical[0], 2]
-        backing["sh_dc"] = (patch.backing_colours - 0.5) / SH_C0
-        backing["sh_rest"] = np.nan_to_num(scene[typical].sh_rest, posinf=0, neginf=0).mean(axis=0)
+        backing["sh_rest"] = np.nan_to_num(scene[typical].sh_rest, posinf=0, neginf=0).mean(
+            axis=0, dtype=float
+        )
         self.added.append((np.full(len(patch.backing), typical[0]), backing))
 
     def applied(self) -> Scene:

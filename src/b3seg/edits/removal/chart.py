@@ -6,13 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from b3seg.arrays import Bools, Floats, Ints
-from b3seg.edits.removal.fields import closed, grown
+from b3seg.edits.removal.fields import blurred, closed, grown, joined
 from b3seg.edits.removal.site import SPAN, Site
 from b3seg.edits.removal.surface import Grid, Surface
 
 SIDE = 160
-_HAZE = 0.4  # loose splats up to this height are seen as part of the surface
-_THING = 500  # splats
+_LOW = 0.25
+_HAZE = 0.6  # loose splats up to this height are seen as part of the surface
+_THING = 50  # splats
 _DEPTHS = (0.12, 0.4, SPAN)  # a plain or glossy surface is often a clear skin, painted from far behind
 
 
@@ -22,11 +23,13 @@ class Chart:
     rows: Ints  # its splats among the site's
     colour: Floats  # [H, W, 3], as if opaque
     alpha: Floats  # [H, W]
+    skin_alpha: Floats  # [H, W], without what lies behind
     relief: Floats  # [H, W], the height of what shows; -inf where little does
     extent: Bools  # where the surface is, or would be without its holes
     standing: Bools  # under other things
     outline: Bools  # under the object
     contact: Bools  # under its lowest part
+    height: float  # of the object's top
 
 
 def chart_of(site: Site, surfaces: list[Surface], number: int, owner: Ints, kept: Bools) -> Chart:
@@ -37,14 +40,20 @@ def chart_of(site: Site, surfaces: list[Surface], number: int, owner: Ints, kept
     pixels = grid.pixels(along)
 
     lifts = surface.heights(site.body.means)
-    lowest = max(float(np.quantile(surface.heights(site.outline), 0.02)), 0)
+    lowest, top = np.quantile(surface.heights(site.outline), (0.02, 0.95)).clip(0)
     outline = closed(grid.alpha(site.body, np.arange(len(lifts))) > 0.5, 2)
     contact = closed(grid.alpha(site.body, np.flatnonzero(lifts < lowest + 0.3)) > 0.5, 4)
     low = kept & (owner < 0) & (heights < _HAZE)
-    standing = _standing(site, grid, np.flatnonzero(low & (site.sizes < 3 * site.fineness)))
+    fine = np.flatnonzero(low & (site.sizes < 3 * site.fineness))
+    # A low bump of the surface's own colour is the surface.
+    usual = np.median(site.colours[skin][::5], axis=0) if skin.any() else 0
+    distinct = (np.linalg.norm(site.colours[fine] - usual, axis=1) > 0.2) | (heights[fine] > _LOW)
+    standing = _standing(site, grid, fine[distinct], outline)
 
-    extent = grid.hull(ndimage.binary_erosion(grid.alpha(around, np.flatnonzero(skin)) > 0.25))
+    skin_alpha = grid.alpha(around, np.flatnonzero(skin))
+    extent = grid.hull(ndimage.binary_erosion(skin_alpha > 0.25))
     extent &= np.linalg.norm(grid.along, axis=2) < SPAN - 0.3
+    extent[[0, -1]] = extent[:, [0, -1]] = False  # all that lies further out falls on these
     own = kept & ((owner == number) | (low & ~standing.flat[pixels]))
     for other in surfaces:
         if other is not surface:
@@ -56,12 +65,20 @@ def chart_of(site: Site, surfaces: list[Surface], number: int, owner: Ints, kept
         picture = grid.frame(around.subset(rows)).picture()
         if not ring.any() or np.quantile(picture.alpha[ring], 0.25) > 0.95:
             break
-    colour = picture.rgb / np.maximum(picture.alpha, 1e-3)[..., None]
+    colour = picture.rgb / veil(picture.alpha)
     relief = grid.relief(picture.depth)
     if ring.any():
         extent &= grid.hull(picture.alpha >= 0.8 * np.median(picture.alpha[ring]))
     contact &= outline & (lowest < 0.25)
-    return Chart(grid, rows, colour, picture.alpha, relief, extent, standing, outline, contact)
+    return Chart(
+        grid, rows, colour, picture.alpha, skin_alpha, relief, extent, standing, outline, contact, top
+    )
+
+
+def veil(alpha: Floats) -> Floats:
+    """[H, W, 1]: how opaque the surface is on the whole. Small clear spots are a way of painting it dark."""
+    broad = blurred(alpha[..., None], alpha > 0.5, 3)
+    return np.where(alpha[..., None] > 0.5, broad, np.maximum(alpha, 1e-3)[..., None])
 
 
 def _grid(surface: Surface, skin: Floats, outline: Floats) -> Grid:
@@ -71,15 +88,25 @@ def _grid(surface: Surface, skin: Floats, outline: Floats) -> Grid:
     return Grid(surface, 2 * max(min(SPAN - 0.3, 1 + 2 * footprint, 1.15 * size), 0.3) / SIDE, SIDE)
 
 
-def _standing(site: Site, grid: Grid, rows: Ints) -> Bools:
-    """Where splats above the surface add up to a thing. A few that the object hid are only its leftovers."""
-    alpha = grid.alpha(site.around, rows)
-    labels, count = ndimage.label(grown(ndimage.binary_opening(alpha > 0.8), 2) & (alpha > 0.4))
+def _standing(site: Site, grid: Grid, rows: Ints, outline: Bools) -> Bools:
+    """Where splats above the surface add up to a thing, not to a few leftovers under or along the object."""
+    picture = grid.frame(site.around.subset(rows)).picture()
+    alpha = picture.alpha
+    solid = ndimage.binary_opening(alpha > 0.8)
+    labels, count = ndimage.label(joined((alpha > 0.4) & (grown(solid, 2) | ~outline), solid))
     along, heights = grid.surface.place(site.around.means[rows])
     pixels = grid.pixels(along)
-    top = grid.relief(grid.frame(site.body).picture().depth)
-    hidden = heights < ndimage.maximum_filter(top, 3).flat[pixels] - 0.02
-    splats, unseen = (np.bincount(labels.flat[pixels], weights, count + 1) for weights in (None, hidden))
-    real = (splats > _THING) | (unseen <= 0.6 * splats)
+    top = ndimage.maximum_filter(grid.relief(grid.frame(site.body).picture().depth), 3)
+    hidden = heights < top.flat[pixels] - 0.02
+    close = grown(outline, 4)
+    edge = close & grown(~outline, 3)
+    splats, beside, leftovers, tall = (
+        np.bincount(labels.flat[pixels], weights, count + 1)
+        for weights in (None, close.flat[pixels], hidden | edge.flat[pixels], ~hidden & (heights > _LOW))
+    )
+    real = (beside == 0) | (tall > _THING / 5) | (splats > np.where(leftovers > splats / 2, 10, 1) * _THING)
     real[0] = False
-    return grown(real[labels], 1)
+    # The contact shadow is often a low, black ridge, which may touch a real thing.
+    crest = grid.relief(picture.depth)
+    ridge = (edge | (outline & (crest < top - 0.02))) & (crest < _LOW) & (splats < 10 * _THING)[labels]
+    return grown(real[labels] & ~ridge, 1)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from b3seg.arrays import Bools, Floats
 from b3seg.edits.removal.chart import Chart
-from b3seg.edits.removal.fields import blurred, closed, distance_to, grown, joined, membrane
+from b3seg.edits.removal.fields import blurred, closed, distance_to, grown, joined, membrane, rarity
 
 _MARGIN = 0.08  # round the contact, always darkened or tinted
 _REACH = 0.7  # of a shadow or a gap, from the object's outline
@@ -36,33 +35,40 @@ def damage_of(chart: Chart) -> Damage | None:
     ):
         return None
     gap = chart.extent & (chart.alpha < 0.8 * np.median(chart.alpha[ring]))
-    ring &= ~gap
-    far = ring & (away >= min(_REACH, np.quantile(away[ring], 0.5)))
-    odd = _unusual(blurred(chart.colour, chart.alpha, 1), far)
-    grain = _grain(chart.colour, far & ~odd)
+    gap = ndimage.binary_opening(gap, iterations=3) | (gap & (away <= _MARGIN))  # not joints or dark specks
+    if np.quantile(chart.skin_alpha[ring], 0.2) > 0.4:
+        gap |= (
+            ndimage.binary_opening(chart.skin_alpha < 0.25, iterations=3) & chart.extent & (away <= _MARGIN)
+        )
+    ring = bare & (away > _MARGIN) & ~gap
+    if not ring.any():
+        return None
+    far = ring & (away >= min(_REACH, float(np.median(away[ring]))))
+    odd, off_hue = _unusual(blurred(chart.colour, chart.alpha, 1), far)
+    grain = _grain(chart.colour, far & ~grown(ndimage.binary_opening(odd, iterations=3), 2))
+    if grain > 1:  # a pattern's darkest lines are rare too, but they even out
+        odd &= grown(_unusual(blurred(chart.colour, chart.alpha, grain), far)[0], 1)
+        off_hue &= odd
     seen = bare & ~gap
     light, noise = _light(chart.colour, seen, far & ~odd, grain)
     dark = seen & (light < 1 - max(0.04, 2 * noise))
     if not _harmed(chart, away, gap, odd & seen, seen, light, noise):
         return None
 
-    ours = (away < _REACH) & (away < _MARGIN + 2 * pixel * distance_to(chart.standing & ~chart.outline))
+    dark &= ~grown(off_hue & seen & (away > _MARGIN), 1)
+    reach = min(_REACH, _MARGIN + 1.5 * chart.height)
+    ours = (away < reach) & (away < _MARGIN + 2 * pixel * distance_to(chart.standing & ~chart.outline))
     close = away <= _MARGIN
-    ruined = seen & ((odd & close) | (dark & odd & (light < 0.6) & ours))
-    hole = joined(
-        (gap & close)
-        | (ndimage.binary_opening(gap, iterations=2) & (away < _REACH))
-        | ruined
-        | chart.contact,
-        close,
-    )
+    spreading = joined(odd & seen, grown(chart.standing, 1) | (away > 0.85 * reach))
+    ruined = seen & ((odd & (close | ~spreading)) | (dark & odd & (light < 0.6) & ours))
+    hole = joined((gap & (away < _REACH)) | ruined | chart.contact, close)
     hole = grown(closed(hole, 2), 3) & chart.extent & (~chart.standing | chart.outline | gap)
     shadow = grown(joined((dark & ours) | hole, close), 4 + grain) & seen & ~hole
     foreign = grown(ndimage.binary_opening(odd & seen & ~(dark & joined(odd, hole))), 2)
     sound = seen & ~hole & ~foreign
     if np.count_nonzero(sound & ~shadow) < _FEWEST / 3:
         return None
-    plain = sound & ~grown(chart.standing | ~chart.extent, 2) & (light > 0.75)
+    plain = sound & ~grown(chart.standing | ~chart.extent, 2) & (light > 0.6)
     return Damage(hole, shadow & sound, sound, plain, grain)
 
 
@@ -70,19 +76,19 @@ def _grain(colour: Floats, known: Bools) -> float:
     grey = colour.mean(axis=2, keepdims=True) + 0.05
     for sigma in (1.0, 2.0, 4.0):
         contrast = blurred(grey, known, sigma) / blurred(grey, known, 3 * sigma) - 1
-        if np.quantile(np.abs(contrast[known]), 0.7) < 0.03:
+        if np.quantile(np.abs(contrast[known]), 0.8) < 0.03:
             return sigma
     return 6.0
 
 
-def _unusual(colour: Floats, known: Bools) -> Bools:
-    """Pixels of a colour that is rare on the surface. Brightness counts for less than hue."""
+def _unusual(colour: Floats, known: Bools) -> tuple[Bools, Bools]:
+    """Pixels of a colour that is rare on the surface; and those of them that no shadow explains."""
     grey = colour.mean(axis=2, keepdims=True)
     shades = np.concatenate([(colour - grey) / (grey + 0.15), 0.3 * np.log(grey + 0.1)], axis=2)
     palette = shades[known][:: np.count_nonzero(known) // 200 + 1]
-    coarse = KDTree(palette).query(shades[::2, ::2], [len(palette) // 6 + 1])[0][..., 0]
-    rarity = coarse.repeat(2, axis=0).repeat(2, axis=1)
-    return rarity > max(0.05, 3 * np.median(rarity[known]))
+    strange = rarity(shades[::2, ::2], palette, 1 / 6).repeat(2, axis=0).repeat(2, axis=1)
+    rare = strange > max(0.05, 3 * float(np.median(strange[known])))
+    return rare, rare & (np.linalg.norm(shades[..., :3] - np.median(palette[:, :3], axis=0), axis=2) > 0.2)
 
 
 def _light(colour: Floats, seen: Bools, lit: Bools, grain: float) -> tuple[Floats, float]:

@@ -1,7 +1,8 @@
-"""Smoothing, growing and filling of small square pictures."""
+"""Smoothing, growing, filling and comparing of small square pictures."""
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from b3seg.arrays import Bools, Floats
 
@@ -36,6 +37,11 @@ def membrane(image: Floats, known: Bools) -> Floats:
         mean = (wide[:-2, 1:-1] + wide[2:, 1:-1] + wide[1:-1, :-2] + wide[1:-1, 2:] + filled) / 5
         filled += (mean - filled) * (1 - weights)
     return filled
+
+
+def rarity(colours: Floats, palette: Floats, share: float) -> Floats:
+    """For colours [..., C], the distance within which that share of a palette [M, C] lies."""
+    return np.asarray(KDTree(palette).query(colours, [int(share * len(palette)) + 1])[0])[..., 0]
 
 
 def distance_to(mask: Bools) -> Floats:

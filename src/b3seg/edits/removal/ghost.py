@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from b3seg import threads
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import unit
+from b3seg.edits.removal.fields import rarity
 from b3seg.edits.removal.site import Site, colours_of
 from b3seg.edits.removal.surface import Surface
 
@@ -16,6 +17,7 @@ _HALF, _CELLS = 1.6, 48  # a grid round the object
 _CELL = 2 * _HALF / _CELLS
 _REACH = 0.35
 _LARGEST = 0.5  # a larger splat paints more than the object
+_DENSE = 120  # splats in 3 x 3 x 3 cells
 _VOTERS = 24
 _MOST_VOTERS = 60_000
 _DIRECTIONS = unit([step for step in product((-1, 0, 1), repeat=3) if any(step)])
@@ -26,16 +28,22 @@ def ghosts(site: Site, surfaces: list[Surface], owner: Ints) -> Bools:
     solid = np.zeros((_CELLS,) * 3, bool)
     solid.flat[_cells(site.body.means)] = True
     cells = _cells(site.around.means)
-    gaps = (ndimage.distance_transform_edt(~solid) * _CELL).ravel()[cells]
-    possible = (gaps < _REACH) & (site.sizes < _LARGEST)
+    clearance = np.asarray(ndimage.distance_transform_edt(~solid)).ravel() * _CELL
+    gaps = clearance[cells]
+    possible = (gaps < 1) & (site.sizes < _LARGEST)
     ghost = np.zeros(len(cells), bool)
 
     loose = np.flatnonzero(possible & (owner < 0))
     taken, slots = np.unique(cells[loose], return_inverse=True)
-    ghost[loose] = _enclosed(taken, solid, surfaces)[slots]
+    ghost[loose] = _enclosed(taken, clearance, max(1.01 * _CELL, site.fineness), surfaces)[slots]
+    # No camera saw a filling, so it is sparse. What is dense is a thing, like a chair within walls.
+    crowds = ndimage.uniform_filter(
+        27.0 * np.bincount(cells[loose], minlength=solid.size).reshape(solid.shape)
+    )
+    ghost[loose] &= crowds.flat[cells[loose]] < _DENSE
     # A crowd of its own, well clear of the object, needs no vote.
     crowded = (np.bincount(slots)[slots] > _VOTERS / 2) & (gaps[loose] > 1.8 * _CELL)
-    doubtful = loose[~ghost[loose] & ~crowded]
+    doubtful = loose[~ghost[loose] & ~crowded & (gaps[loose] < _REACH)]
     ghost[doubtful] = _outvoted(site, doubtful, np.flatnonzero((gaps < 1.5 * _REACH) & (owner < 0) & ~ghost))
 
     for number, surface in enumerate(surfaces):
@@ -50,14 +58,14 @@ def _cells(points: Floats) -> Ints:
     return (index[..., 0] * _CELLS + index[..., 1]) * _CELLS + index[..., 2]
 
 
-def _enclosed(cells: Ints, solid: Bools, surfaces: list[Surface]) -> Bools:
+def _enclosed(cells: Ints, clearance: Floats, thickness: float, surfaces: list[Surface]) -> Bools:
     """Which cells the object hides from every direction that no surface blocks."""
     directions = _DIRECTIONS
     for surface in surfaces:
         directions = directions[directions @ surface.normal > -0.1]
-    shell = ndimage.binary_closing(solid).ravel() | solid.ravel()
-    centres = ((np.stack(np.unravel_index(cells, solid.shape), axis=1) + 0.5) * _CELL - _HALF)[:, None]
-    steps = np.arange(1.5 * _CELL, 2.2, 0.8 * _CELL)[:, None]
+    shell = clearance <= thickness
+    centres = ((np.stack(np.unravel_index(cells, (_CELLS,) * 3), axis=1) + 0.5) * _CELL - _HALF)[:, None]
+    steps = np.arange(thickness + 1.5 * _CELL, 2.2, 1.5 * _CELL)[:, None]
     escapes = np.zeros(len(cells), int)
     for direction in directions:
         hidden = np.flatnonzero(escapes < 2)
@@ -66,16 +74,21 @@ def _enclosed(cells: Ints, solid: Bools, surfaces: list[Surface]) -> Bools:
 
 
 def _outvoted(site: Site, rows: Ints, others: Ints) -> Bools:
-    """Which have mostly the object for neighbours. Another thing is its own company, even where it touches."""
+    """Which have mostly the object for neighbours. Another thing keeps its own company where it touches."""
     step = (len(site.body) + len(others)) // _MOST_VOTERS + 1
-    own, rest = site.body.means[::step], site.around.means[others[::step]]
-    if not len(rows) or len(own) + len(rest) < _VOTERS:
+    own, others = site.body.means[::step], others[::step]
+    if not len(rows) or len(own) + len(others) < _VOTERS:
         return np.zeros(len(rows), bool)
-    tree = KDTree(np.concatenate([own, rest]), balanced_tree=False, compact_nodes=False)
+    tree = KDTree(np.concatenate([own, site.around.means[others]]), balanced_tree=False, compact_nodes=False)
     nearest = tree.query(site.around.means[rows], _VOTERS, eps=0.5, workers=threads.WORKERS)[1]
-    say = np.concatenate([site.body.opacities[::step], site.around.opacities[others[::step]]])[nearest]
-    share = (say * (nearest < len(own))).sum(axis=1) / (say.sum(axis=1) + 1e-9)
-    return share > 0.3 + 0.3 * site.around.opacities[rows]
+    say = np.concatenate([site.body.opacities[::step], site.around.opacities[others]])[nearest]
+    needed = (0.3 + 0.3 * site.around.opacities[rows]) * say.sum(axis=1)
+    out = np.zeros(len(site.around), bool)
+    for _ in range(2):  # the first to go then count as the object's
+        out[rows] = (say * np.concatenate([np.ones(len(own), bool), out[others]])[nearest]).sum(
+            axis=1
+        ) > needed
+    return out[rows]
 
 
 def _stained(site: Site, rows: Ints, clear: Ints) -> Bools:
@@ -83,7 +96,7 @@ def _stained(site: Site, rows: Ints, clear: Ints) -> Bools:
     if not len(rows) or len(clear) < _VOTERS:
         return np.zeros(len(rows), bool)
     palette = site.colours[clear[:: len(clear) // 2000 + 1]]
-    strange = KDTree(palette).query(site.colours[rows], [len(palette) // 100 + 1])[0][:, 0]
+    strange = rarity(site.colours[rows], palette, 0.01)
     stained = strange > 0.12
     if stained.any():
         step = len(site.body) // _MOST_VOTERS + 1

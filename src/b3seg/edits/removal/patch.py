@@ -1,24 +1,27 @@
-"""Mend a surface: paint how it should look, copy splats into the hole, and tint them to match."""
+"""Mend a surface in splats: clear the hole, copy splats into it, back them, and tint all to match."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from scipy.special import logit
 
 from b3seg.arrays import Bools, Floats, Ints
-from b3seg.edits.removal.chart import SIDE, Chart
+from b3seg.edits.removal.chart import SIDE, Chart, veil
 from b3seg.edits.removal.damage import Damage
-from b3seg.edits.removal.fields import blurred, grown, membrane
-from b3seg.edits.removal.quilt import quilt
-from b3seg.edits.removal.site import Site
+from b3seg.edits.removal.fields import blurred, distance_to, grown, membrane
+from b3seg.edits.removal.paint import BLACK, painted
+from b3seg.edits.removal.site import Site, colours_of, matte
 from b3seg.edits.removal.surface import Grid
-from b3seg.raster import Rasteriser
-from b3seg.splats import ARRAYS, Splats
+from b3seg.raster import Frame, Rasteriser
+from b3seg.splats import SH_C0, Splats
 
-_BLACK = 0.03  # added to colours before they are divided
-_LIGHTING = 10  # pixels; what varies more slowly than this is light, not texture
-_LARGEST_COPY = 0.12
-_ROUNDS = 5
+_LARGEST_COPY = 0.16
+_CLEARED_DEPTH = 0.1
+_FEATHER = 6  # pixels over which the backing fades out round the hole
+_ROUNDS = 4
+# How far matching may move a colour. Further, and it would glow to make up for a dark neighbour.
+_OLD_PLAY, _NEW_PLAY = 0.15, 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,85 +34,63 @@ class Patch:
     parents: Ints  # the rows that are copied
     copies: Floats  # [len(parents), 3], where to
     copy_tints: Floats
-    backing: Splats  # an opaque sheet of discs just beneath the copies; their colours are `backing_colours`
-    backing_colours: Floats
+    backing: Splats  # an opaque sheet of discs just beneath the copies
     typical: Ints  # a sample of the sound surface
 
 
 def patch_of(site: Site, chart: Chart, damage: Damage) -> Patch:
-    grid, surface, around = chart.grid, chart.grid.surface, site.around
-    target, origin = _painted(chart, damage)
-    firm = damage.sound & (np.abs(chart.relief) < 1.5 * surface.thickness)
+    grid, thickness, rows = chart.grid, chart.grid.surface.thickness, chart.rows
+    target, origin = painted(chart.colour, damage)
+    whole = damage.sound | damage.hole
+    firm = damage.sound & (np.abs(chart.relief) < 1.5 * thickness)
     relief = membrane(blurred(np.where(firm, chart.relief, 0)[..., None], firm, 4), firm).ravel()
-
-    along, heights = surface.place(around.means[chart.rows])
+    along, heights = grid.surface.place(site.around.means[rows])
     pixels = grid.pixels(along)
-    inside = _mostly_in(grid, damage.hole, along, site.sizes[chart.rows])
-    theirs = chart.standing.flat[pixels] & (heights > relief[pixels] + 0.2 * surface.thickness)
-    inside &= ~theirs
-    # What lies deep also shows through the surface beside the hole, so it stays and takes the surface's colour.
-    dropped = inside & (heights > -0.1 - surface.thickness)
-    changed = damage.hole | damage.shadow
-    loose = ~dropped & ~theirs & (grown(changed, 2) & (damage.hole | damage.sound)).flat[pixels]
+    heights = heights - relief[pixels]
 
-    fit = (site.sizes[chart.rows] < _LARGEST_COPY) & (np.abs(heights - relief[pixels]) < surface.thickness)
-    spots = np.flatnonzero(damage.hole & (origin >= 0))
-    picks, spots = _pairs(np.flatnonzero(fit), pixels[fit], origin.flat[spots], spots)
-    places = grid.along.reshape(-1, 2)
-    shifted = along[picks] + places[spots] - places[pixels[picks]]
-    copies = surface.points(shifted, heights[picks] + relief[spots] - relief[pixels[picks]])
-    smooth_target, smooth_source = (
-        blurred(image, where, 3).reshape(-1, 3) + _BLACK
-        for image, where in ((target, damage.hole), (chart.colour, damage.sound))
+    theirs = chart.standing.flat[pixels] & (heights > 0.2 * thickness)
+    inside = _mostly_in(grid, damage.hole, along, site.sizes[rows]) & ~theirs
+    # What lies deep also shows through the surface beside the hole, so it stays, in the surface's colour.
+    kept = ~inside | (heights < -thickness - _CLEARED_DEPTH)
+    tinted = kept & ~theirs & (grown(damage.hole | damage.shadow, 2) & whole).flat[pixels]
+    gains = np.where(damage.shadow[..., None], (target + BLACK) / (chart.colour + BLACK), 1).reshape(-1, 3)
+    wanted = blurred(target, damage.hole, 3).reshape(-1, 3)
+    colours = site.colours[rows]
+    colours[tinted] = np.where(inside[:, None], wanted[pixels], colours * gains[pixels])[tinted]
+
+    fit = np.flatnonzero((site.sizes[rows] < _LARGEST_COPY) & (np.abs(heights) < thickness))
+    filled = np.flatnonzero(damage.hole & (origin >= 0))
+    picks, spots = _pairs(fit, pixels[fit], origin.flat[filled], filled)
+    places, parents = grid.along.reshape(-1, 2), rows[picks]
+    copies = grid.surface.points(
+        along[picks] + places[spots] - places[pixels[picks]], heights[picks] + relief[spots]
     )
-    parents = chart.rows[picks]
-    copy_colours = site.colours[parents] * smooth_target[spots] / smooth_source[pixels[picks]]
+    source = blurred(chart.colour, damage.sound, 3).reshape(-1, 3)[pixels[picks]]
+    # A splat of a wild colour was covered up where it came from, and might not be here.
+    contrast = 0.02 + 4 * np.std((target - wanted.reshape(target.shape))[damage.hole]) if len(picks) else 0
+    shades = site.colours[parents] * (wanted[spots] + BLACK) / (source + BLACK) - wanted[spots]
+    copy_colours = wanted[spots] + shades.clip(-contrast, contrast)
 
-    kept = chart.rows[~dropped]
-    remaining = grid.alpha(around, kept)
-    thinned = (remaining < chart.alpha - 0.03) & damage.sound
-    backed = np.flatnonzero(grown(damage.hole | thinned, 2) & chart.extent & (damage.hole | damage.sound))
-    backing = _discs(surface.points(places[backed], relief[backed] - 0.7 * surface.thickness), grid)
-
-    gains = ((target + _BLACK) / (chart.colour + _BLACK)).reshape(-1, 3)
-    kept_colours = site.colours[kept] * np.where(damage.shadow.reshape(-1, 1), gains, 1)[pixels[~dropped]]
-    kept_colours[inside[~dropped]] = smooth_target[pixels[inside & ~dropped]] - _BLACK
-    colours = np.concatenate([kept_colours, copy_colours, target.reshape(-1, 3)[backed]])
-    free = np.concatenate([(loose & ~inside)[~dropped], np.ones(len(parents) + len(backed), bool)])
-    mended = _assembled(around.splats, np.concatenate([kept, parents]), copies, backing)
-    colours = _matched(mended, chart, colours, free, target, (damage.sound | damage.hole) & ~chart.standing)
-    own, copied, sheet = np.split(colours, [len(kept), len(kept) + len(parents)])
-    tinted = chart.rows[loose]
-    typical = chart.rows[damage.sound.flat[pixels]]
+    sunk = np.quantile(heights[picks], 0.15) if len(picks) else -thickness / 3
+    backing = _backing(chart, damage, grid.alpha(site.around, rows[kept]), relief + sunk, target)
+    frame = grid.frame(_assembled(site.around.splats, np.concatenate([rows[kept], parents]), copies, backing))
+    colours = np.concatenate([colours[kept], copy_colours, colours_of(backing)])
+    play = np.concatenate(
+        [_OLD_PLAY * (tinted & ~inside)[kept], np.full(len(parents) + len(backing), _NEW_PLAY)]
+    )
+    colours = _matched(frame, colours, play[:, None], target, whole & ~grown(chart.standing, 1))
+    own, copied, sheet = np.split(colours, np.cumsum([np.count_nonzero(kept), len(parents)]))
+    typical = rows[sound] if (sound := damage.sound.flat[pixels]).any() else rows
     return Patch(
-        chart.rows[dropped],
-        tinted,
-        own[loose[~dropped]] - site.colours[tinted],
-        parents,
-        copies,
-        copied - site.colours[parents],
-        backing,
-        sheet,
-        (typical if len(typical) else chart.rows)[:: len(typical) // 2000 + 1],
+        dropped=rows[~kept],
+        tinted=rows[tinted],
+        tints=own[tinted[kept]] - site.colours[rows[tinted]],
+        parents=parents,
+        copies=copies,
+        copy_tints=copied - site.colours[parents],
+        backing=replace(backing, sh_dc=(sheet - 0.5) / SH_C0),
+        typical=typical[:: len(typical) // 2000 + 1],
     )
-
-
-def _painted(chart: Chart, damage: Damage) -> tuple[Floats, Ints]:
-    """The surface as it would look had the object never been there, and where its hole was copied from."""
-    colour, lit = chart.colour + _BLACK, damage.sound & ~damage.shadow
-    shaded = blurred(colour, damage.sound, damage.grain)
-    unshaded = membrane(blurred(colour, lit, max(damage.grain, 3)), lit)
-    colour = np.where(damage.shadow[..., None], colour * unshaded / shaded, colour)
-
-    texture = colour / blurred(colour, damage.sound, _LIGHTING)
-    rim = grown(damage.hole, 3) & damage.sound
-    origin = quilt(texture - 1, damage.sound, damage.plain, damage.hole | rim)
-    copied = np.where(origin[..., None] >= 0, texture.reshape(-1, 3)[origin], 1)
-    # Poisson blending: the copy takes the light that makes it agree with the surface along the rim.
-    rim = rim if rim.any() else damage.sound
-    width = max(damage.grain, 2)
-    light = membrane(blurred(colour, rim, width) / blurred(copied, rim, width), rim)
-    return (np.where(damage.hole[..., None], copied * light, colour) - _BLACK).clip(0), origin
 
 
 def _mostly_in(grid: Grid, mask: Bools, along: Floats, sizes: Floats) -> Bools:
@@ -129,32 +110,38 @@ def _pairs(items: Ints, pixels: Ints, sources: Ints, spots: Ints) -> tuple[Ints,
     return items[pixels.argsort(kind="stable")[slots]], np.repeat(spots, lengths)
 
 
-def _discs(means: Floats, grid: Grid) -> Splats:
-    shape = (
-        np.log(grid.pixel * np.array([0.8, 0.8, 0.1])),
-        Rotation.from_matrix(grid.surface.axes.T).as_quat(scalar_first=True),
+def _backing(chart: Chart, damage: Damage, remaining: Floats, relief: Floats, target: Floats) -> Splats:
+    """A disc for each pixel of the hole, and fainter ones wherever clearing it has thinned the surface."""
+    grid, surface = chart.grid, chart.grid.surface
+    cover = (1 - (distance_to(damage.hole) - 1) / _FEATHER).clip(0, 1)
+    cover = np.maximum(cover, (chart.alpha - remaining) / (1.1 - remaining)) * (damage.sound | damage.hole)
+    spots = np.flatnonzero(cover > 0.15)
+    # About four discs overlap at each point.
+    opacities = np.where(cover.flat[spots] < 1, 1 - (1 - cover.flat[spots]) ** 0.25, 0.98)
+    turn = Rotation.from_matrix(surface.axes.T).as_quat(scalar_first=True)
+    return matte(
+        surface.points(grid.along.reshape(-1, 2)[spots], relief[spots]),
+        np.tile(np.log(grid.pixel * np.array([0.8, 0.8, 0.1])), (len(spots), 1)),
+        np.tile(turn, (len(spots), 1)),
+        logit(opacities),
+        (target.reshape(-1, 3)[spots] - 0.5) / SH_C0,
     )
-    rows = (*shape, np.array(4.0), np.zeros(3), np.zeros((3, 0)))
-    columns = (np.broadcast_to(row, (len(means), *row.shape)).astype(np.float32) for row in rows)
-    return Splats(means.astype(np.float32), *columns)  # type: ignore[arg-type]
 
 
 def _assembled(splats: Splats, rows: Ints, copies: Floats, backing: Splats) -> Rasteriser:
     """The rows, of which the last are moved to `copies`, and then the backing."""
-    columns = [np.concatenate([getattr(splats, name)[rows], getattr(backing, name)]) for name in ARRAYS]
+    names = "means", "log_scales", "wxyz", "opacity_logits", "sh_dc"
+    columns = [np.concatenate([getattr(splats, name)[rows], getattr(backing, name)]) for name in names]
     columns[0][len(rows) - len(copies) : len(rows)] = copies
-    return Rasteriser(Splats(*columns))  # type: ignore[arg-type]
+    return Rasteriser(matte(*columns))
 
 
-def _matched(
-    raster: Rasteriser, chart: Chart, colours: Floats, free: Bools, target: Floats, where: Bools
-) -> Floats:
-    """Nudge the free colours until the picture matches: each by the mean error of the pixels that it paints."""
-    frame = chart.grid.frame(raster)
-    alpha = np.maximum(frame.blend(np.ones(len(raster), np.float32)), 1e-3)[..., None]
+def _matched(frame: Frame, colours: Floats, play: Floats, target: Floats, where: Bools) -> Floats:
+    """Nudge colours until the picture matches: each by the mean error of the pixels it paints."""
+    alpha = veil(frame.blend(np.ones(len(colours), np.float32)))
     weights = frame.sums(where[None]) + 1e-4
+    least, most = (colours - play).clip(0), colours + play
     for _ in range(_ROUNDS):
         error = blurred(target - frame.blend(colours) / alpha, where, 1) * where[..., None]
-        step = frame.sums(np.moveaxis(error, 2, 0)) / weights
-        colours = (colours + step * free[:, None]).clip(0)
+        colours = (colours + frame.sums(np.moveaxis(error, 2, 0)) / weights).clip(least, most)
     return colours

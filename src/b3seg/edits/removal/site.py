@@ -54,6 +54,12 @@ def colours_of(splats: Splats) -> Floats:
     return (0.5 + SH_C0 * splats.sh_dc).clip(0)
 
 
+def matte(*columns: Floats) -> Splats:
+    """Splats without the higher bands: a surface is judged from straight above, where few cameras were."""
+    means, log_scales, wxyz, opacity_logits, sh_dc = (np.asarray(column, np.float32) for column in columns)
+    return Splats(means, log_scales, wxyz, opacity_logits, sh_dc, np.empty((len(means), 3, 0), np.float32))
+
+
 def sites(scene: Splats, rows: Ints, selected: Bools) -> Iterator[Site]:
     """One for each separate thing among the selected `rows`."""
     rows = rows[scene.opacity_logits[rows] > -4]
@@ -91,11 +97,7 @@ def _bulk(points: Floats) -> Ball:
 
 
 def _local(scene: Splats, rows: Ints, ball: Ball) -> Rasteriser:
-    """Without the higher bands: a surface is judged from straight above, where few cameras were."""
-    means, log_scales, wxyz, sh_dc = (
-        array.take(rows, axis=0) for array in (scene.means, scene.log_scales, scene.wxyz, scene.sh_dc)
-    )
+    columns = scene.means, scene.log_scales, scene.wxyz, scene.opacity_logits, scene.sh_dc
+    means, log_scales, *others = (column.take(rows, axis=0) for column in columns)
     means = (means - ball.centre.astype(np.float32)) / np.float32(ball.radius)
-    log_scales = (log_scales - np.float32(np.log(ball.radius))).clip(-12, 4)
-    flat = np.empty((len(rows), 3, 0), np.float32)
-    return Rasteriser(Splats(means, log_scales, wxyz, scene.opacity_logits[rows], sh_dc, flat))
+    return Rasteriser(matte(means, (log_scales - np.float32(np.log(ball.radius))).clip(-12, 4), *others))

@@ -39,8 +39,8 @@ def supports(site: Site, up: Floats | None, inwards: Floats) -> list[Surface]:
             break
         trust = weights * _thinness(plane[0][None], shapes)[0]
         surface = _fitted(*plane, points[free], trust[free])
-        low, centre, high = np.quantile(surface.heights(site.outline), (0.05, 0.5, 0.95))
-        flat = abs(centre) < surface.thickness / 2 and max(-low, high) < 2 * surface.thickness
+        low, centre, high = np.quantile(surface.heights(site.outline), (0.2, 0.5, 0.8))
+        flat = low < surface.thickness / 4 and high > -surface.thickness / 4 and high - low < 0.5
         front = up if up is not None and abs(surface.normal @ up) > 0.7 else inwards
         if (surface.normal @ front if flat else centre) < 0:
             surface = surface.flipped()
@@ -98,7 +98,7 @@ def _likeliest_plane(
     normals *= np.where(np.einsum("ij,ij->i", normals, outline.mean(axis=0) - a) < 0, -1, 1)[:, None]
     offsets = np.einsum("ij,ij->i", normals, a)
     lowest = np.sort(normals @ outline[::10].T, axis=1)[:, 8] - offsets
-    fit = (lowest > -3 * _TOLERANCE) & (lowest < _FARTHEST) & normals.any(axis=1)
+    fit = (lowest > -5 * _TOLERANCE) & (lowest < _FARTHEST) & normals.any(axis=1)
     for surface in found:
         fit &= np.abs(normals @ surface.normal) < 0.7
     if not fit.any():
@@ -143,4 +143,5 @@ def _is_sheet(site: Site, surface: Surface, found: list[Surface]) -> bool:
         beside &= other.heights(surface.points(grid.along, 0)) > 2 * other.thickness
     area = np.count_nonzero(painted & beside) * grid.pixel**2
     least_area, least_share = (3.0, 0.75) if found else (0.3, 0.6)
-    return area > least_area and hull[outline].mean() > 0.3 and painted[hull & beside].mean() > least_share
+    reaches = hull[outline].mean() > 0.3
+    return bool(area > least_area and reaches and painted[hull & beside].mean() > least_share)
