@@ -140,6 +140,9 @@ def test_readings_and_looseness(client):
     assert_array_equal(selected(client.do("larger")), RED)
     client.do("looseness", value=0.4)
     assert len(selected(client.do("looseness", value=0.1))) == pytest.approx(BALL / 2, abs=3)
+    tight = selected(client.state())
+    assert_array_equal(selected(client.do("invert")), np.delete(np.arange(client.state()["splats"]), tight))
+    client.do("undo")
     assert_array_equal(selected(client.do("undo")), RED)  # the whole slide at once
 
 
@@ -278,6 +281,17 @@ def test_a_failed_save_changes_nothing(client, monkeypatch):
     state = client.search("blue ball")
     assert "No space left" in state["notice"]["text"]
     assert_array_equal(selected(state), RED)
+
+
+def test_an_undo_into_a_damaged_step_is_refused(path, folder):
+    with editor(path, folder) as client:
+        old = client.search(click=pixel_of("red ball"))["objects"][0]["piece"]
+        client.search(click=pixel_of("blue ball"))
+    (folder / "work" / f"{old}.npz").unlink()
+    with editor(path, folder) as client:
+        state = client.do("undo")
+        assert "damaged or missing" in state["notice"]["text"]
+        assert_array_equal(selected(state), BLUE)
 
 
 def test_files_go_with_the_last_step_that_needs_them(client, folder, monkeypatch):

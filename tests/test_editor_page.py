@@ -1,6 +1,7 @@
 """The editor's page in Chromium, drawn by its software WebGL."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -27,10 +28,10 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-BACKGROUND = np.array([14, 15, 18]) / 255
+DARK, GREY = np.array([(14, 15, 18), (89, 92, 102)]) / 255  # behind the scene, and behind an object alone
 RED, BLUE = rows_of("red ball"), rows_of("blue ball")
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +86,8 @@ def picture(page):
     return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB")) / 255
 
 
-def assert_shows(page, scene):
-    drawn = b3seg.Rasteriser.of(scene).frame(camera_of(page)).picture().pixels(BACKGROUND) / 255
+def assert_shows(page, scene, background=DARK):
+    drawn = b3seg.Rasteriser.of(scene).frame(camera_of(page)).picture().pixels(background) / 255
     error = np.abs(picture(page) - drawn)
     assert error.mean() < 0.004 and np.quantile(error, 0.999) < 0.03
 
@@ -127,7 +128,7 @@ def test_the_picture_is_that_of_render_and_the_tint_lies_on_the_selected_rows(pa
         cover = b3seg.Rasteriser.of(scene).frame(camera_of(page)).blend(np.isin(np.arange(len(scene)), rows))
         assert change[cover > 0.9].min() > 0.15 and change[cover == 0].max() < 0.02
         page.keyboard.press("i")
-        assert_shows(page, scene[rows])
+        assert_shows(page, scene[rows], GREY)
         page.keyboard.press("h")
         assert_shows(page, scene[np.delete(np.arange(len(scene)), rows)])
 
@@ -196,8 +197,7 @@ def test_box_brush_and_a_move_that_lands_where_its_preview_stood(page, path, tmp
         page.keyboard.press("ControlOrMeta+z")
         settle(page)
 
-        with page.expect_response("**/api/bounds*"):
-            page.keyboard.press("1")
+        page.keyboard.press("1")
         for name, value in {"x": "-0.5", "y": "0.4", "turn": "70", "scale": "0.8"}.items():
             page.locator(f"#motion [name={name}]").fill(value)
         preview = picture(page)
@@ -209,3 +209,35 @@ def test_box_brush_and_a_move_that_lands_where_its_preview_stood(page, path, tmp
         page.keyboard.press("c")
         own = b3seg.Selection.from_mask(scene, BLUE)
         assert_shows(page, b3seg.move(scene, own, (-0.5, 0, 0.4), 70, 0.8, up=UP))
+
+
+def test_keyboard_alone_handles_and_a_second_tab(page, path, tmp_path):
+    def bounds():
+        return json.loads(client.request("/api/bounds")[1])
+
+    with editor(path, tmp_path / "out") as client:
+        page.goto(client.url)
+        settle(page)
+        page.keyboard.press("Enter")  # the first shows the crosshair
+        page.keyboard.press("Enter")
+        expect(page.locator("#objects span")).to_have_text("object")
+        assert_array_equal(selected(client.state()), rows_of("green ball"))
+
+        page.keyboard.press("1")
+        settle(page)
+        before = bounds()
+        base, depth = camera_of(page).project(np.array(before["base"]))
+        drag(page, np.add(base, (35, 0)), np.add(base, (75, 0)))
+        shift = np.subtract(bounds()["centre"], before["centre"])
+        assert shift == pytest.approx((40 * depth / camera_of(page).fx, 0, 0), abs=0.01)
+
+        client.do("rename", number=1, name="from elsewhere")
+        expect(page.locator("#objects span")).to_have_text("from elsewhere")
+
+        page.keyboard.press("v")
+        drag(page, (100, 350), (500, 350))  # until the balls are out of sight
+        assert np.abs(picture(page)[:200] - DARK).max() < 0.01
+        ask(page, "red ball")
+        shown = picture(page)
+        red, green, _ = shown[shown.shape[0] // 2, shown.shape[1] // 2]
+        assert red > green + 0.3

@@ -1,6 +1,6 @@
 // What the parts of the page share: the server's state, and the choices that are this page's own.
-import { Link, Refusal } from "./link";
-import type { Command, Mode, Notice, State } from "./protocol";
+import { ask, Link, Refusal } from "./link";
+import type { Bounds, Command, Mode, Notice, State } from "./protocol";
 import type { Viewer } from "./view/viewer";
 
 export type Tool = "look" | "click" | "box" | "brush" | "move";
@@ -11,7 +11,7 @@ export class Editor {
   state!: State;
   tool: Tool = "click";
   mode: Mode = "new";
-  /** This page's commands that are not done yet. */
+  /** This page's requests that are not done yet. */
   pending = 0;
   private watchers: (() => void)[] = [];
 
@@ -38,15 +38,13 @@ export class Editor {
 
   async send(command: Command) {
     if (command.do !== "stop") this.notify();
-    this.pending++;
-    this.changed();
     await this.attempt(this.link.send(command));
-    this.pending--;
-    this.changed();
   }
 
   /** The answer; or nothing, and a notice that says why. */
   async attempt<Answer>(request: Promise<Answer>): Promise<Answer | undefined> {
+    this.pending++;
+    this.changed();
     try {
       return await request;
     } catch (error) {
@@ -54,7 +52,14 @@ export class Editor {
         kind: "error",
         text: error instanceof Refusal ? error.message : "The server did not answer.",
       });
+    } finally {
+      this.pending--;
+      this.changed();
     }
+  }
+
+  bounds() {
+    return this.attempt(ask<Bounds | null>("bounds"));
   }
 
   search(mode: Mode, what: Pick<Extract<Command, { do: "search" }>, "text" | "click" | "box">) {

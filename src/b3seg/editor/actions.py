@@ -26,7 +26,7 @@ def act(document: Document, command: c.Command) -> None:
         case c.Plain(do="deselect"):
             document.commit("deselect", step.activated(None))
         case c.Plain(do="invert"):
-            document.revise("invert", stage.by_id(~document.target()))
+            document.revise("invert", stage.by_id(~document.target()), looseness=1 - document.entry.looseness)
         case c.Plain(do="grow" | "shrink"):
             resize = b3seg.grow if command.do == "grow" else b3seg.shrink
             document.revise(command.do, stage.by_id(resize(stage.scene, document.target())))

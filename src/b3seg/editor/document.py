@@ -62,10 +62,13 @@ class Document:
         if step != self.step:
             self.go(self.history.then(label, step, merge=merge))
 
-    def revise(self, label: str, selection: Selection) -> None:
+    def revise(self, label: str, selection: Selection, looseness: float | None = None) -> None:
         """Give the active object other splats."""
         key = self.storage.put_piece(Piece(selection, self.piece(self.entry.piece).strip))
-        self.commit(label, self.step.with_entry(replace(self.entry, piece=key, draft=False)))
+        looseness = self.entry.looseness if looseness is None else looseness
+        self.commit(
+            label, self.step.with_entry(replace(self.entry, piece=key, looseness=looseness, draft=False))
+        )
 
     def adopt(self, selections: Sequence[Selection]) -> None:
         """List selections that were made on the input, unless an earlier start has done so."""
@@ -85,6 +88,8 @@ class Document:
             known = dict(zip(self.step.changes, stage.changes, strict=True))
             changes = [known.get(key) or self.storage.change(key) for key in history.step.changes]
             stage = Stage(stage.original, stage.up if up is None else up, changes)
+        for key in {e.piece for e in history.step.objects} - {e.piece for e in self.step.objects}:
+            self.piece(key)  # a damaged file keeps us from its step
         x, y, z = stage.up.tolist()
         self.storage.write(Work((x, y, z), history))
         if stage is not self.stage:

@@ -1,5 +1,6 @@
 """Where the page's camera should stand and look."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,30 +11,44 @@ from b3seg.camera import Camera
 from b3seg.raster import Rasteriser
 from b3seg.splats import Splats
 
-FOV = 50.0  # vertical, in degrees
+_SLOPE = float(np.tan(np.radians(25)))  # half the vertical field of view
 _BLOCKED = 0.08  # of the picture
 
 
 def home(scene: Splats, up: Floats, given: Camera | None) -> dict[str, Any]:
     """The opening view: a point to orbit, and a place to see it from."""
-    camera = (given or b3seg.overview(scene, up)).fitted(64)
     raster = Rasteriser.of(scene)
+    camera = (given or _on_the_bulk(raster, b3seg.overview(scene, up), up)).fitted(64)
     depths = _depths(raster, camera)
     middle = depths[camera.height // 4 : -camera.height // 4, camera.width // 4 : -camera.width // 4]
     seen = next((part[np.isfinite(part)] for part in (middle, depths) if np.isfinite(part).any()), None)
     reach = float(np.median(seen)) if seen is not None else _distance(raster, camera)
-    eye, fov = camera.position, float(np.degrees(2 * np.arctan(camera.height / 2 / camera.fy)))
-    target = eye + reach * camera.forward
+    eye, target = camera.position, camera.position + reach * camera.forward
+    slope = camera.height / 2 / camera.fy
     if given is None:
         # An overview stands far off and cuts walls away with its near plane. Walk in until none is left.
-        start = reach * (1 - np.tan(np.radians(fov / 2)) / np.tan(np.radians(FOV / 2)))
-        for walked in np.linspace(min(start, camera.near), camera.near, 6):
+        start = reach * (1 - slope / _SLOPE)
+        for walked in np.linspace(start, max(start, camera.near), 6):
             eye = camera.position + walked * camera.forward
             there = Camera.look_at(eye, target, up, fov_degrees=65, width=64, height=48)
             if (_depths(raster, there) < 0.8 * (camera.near - walked)).mean() < _BLOCKED:
                 break
-        fov = FOV
-    return {"eye": eye.tolist(), "target": target.tolist(), "up": up.tolist(), "fov": fov}
+    fov = np.degrees(2 * np.arctan(_SLOPE if given is None else slope))
+    return {"eye": eye.tolist(), "target": target.tolist(), "up": up.tolist(), "fov": float(fov)}
+
+
+def _on_the_bulk(raster: Rasteriser, camera: Camera, up: Floats) -> Camera:
+    """Turned and zoomed to where the splats crowd, which in a capture is its subject."""
+    if len(rows := raster.in_view(camera)) < 100:
+        return camera
+    pixels, depths = camera.project(raster.means[rows[:: len(rows) // 20_000 + 1]])
+    low, high = np.quantile(pixels, (0.15, 0.85), axis=0)
+    size = camera.width, camera.height
+    zoom = float(np.clip((1.9 * (high - low) / size).max(), 0.2, 1))
+    target = camera.unproject((low + high) / 2, np.median(depths))
+    fov = np.degrees(2 * np.arctan(zoom * camera.width / 2 / camera.fx))
+    turned = Camera.look_at(camera.position, target, up, fov_degrees=fov, width=size[0], height=size[1])
+    return replace(turned, near=camera.near)
 
 
 def surface_point(scene: Splats, camera: Camera, pixel: tuple[float, float]) -> list[float] | None:

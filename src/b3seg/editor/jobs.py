@@ -32,11 +32,10 @@ class Jobs:
     def submit(self, command: Command) -> int:
         """Queue a command, and return its ticket. Tickets are done in order."""
         with self._changed:
-            if command.do in ("stop", "undo"):
+            if command.do == "stop":
                 for job in self._queue:
                     job.stopped = True
-                if command.do == "stop":
-                    return self._tickets
+                return self._tickets
             if len(self._queue) >= MOST_WAITING:
                 raise InputError("The editor is still busy with earlier commands. Wait, or press Escape.")
             if self._queue and _starts_afresh(command) and _starts_afresh((last := self._queue[-1]).command):

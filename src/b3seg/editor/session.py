@@ -147,7 +147,7 @@ class Session:
         self.board.post(busy={"do": job.command.do, "text": text, "waiting": waiting})
 
     def _warm(self) -> None:
-        with suppress(B3SegError):  # a search will report it
+        with suppress(Exception):  # a search will report it
             self._engine.warm(self.document.stage)
 
     def _home(self) -> dict[str, Any]:
@@ -159,7 +159,7 @@ class Session:
     def _publish(self, **facts: Any) -> None:
         document = self.document
         stage, step, history = document.stage, document.step, document.history
-        selection = step.entry and document.selection(step.entry)
+        selection = document.selection(step.entry) if step.entry else None
         self._selected = stage, selection
         self._blocks = {ORIGINAL: stage.original} | {
             key: change.values for key, change in zip(step.changes, stage.changes, strict=True)

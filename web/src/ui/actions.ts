@@ -1,10 +1,9 @@
 // Everything that a button or a key can do. The buttons' tips and the help come from this list.
 import type { Editor, Tool } from "../editor";
-import { ask } from "../link";
-import type { Bounds, Mode, Plain, Vector } from "../protocol";
+import type { Mode, Plain } from "../protocol";
 import type { Show } from "../view/marks";
-import { vector } from "../view/rig";
 import { find, input } from "./dom";
+import { frameSelection } from "./framing";
 import type { Mover } from "./mover";
 
 export interface Action {
@@ -16,12 +15,6 @@ export interface Action {
   enabled?: () => unknown;
   pressed?: () => boolean;
   detail?: () => string | null;
-}
-
-export async function frameSelection(editor: Editor, forward?: Vector) {
-  const bounds = await editor.attempt(ask<Bounds | null>("bounds"));
-  if (bounds) editor.viewer.rig.frame(bounds, forward && vector(forward));
-  else editor.viewer.rig.pose = editor.state.home;
 }
 
 export function actionsOf(editor: Editor, mover: Mover, openExport: () => void): Record<string, Action> {
@@ -133,15 +126,15 @@ export function actionsOf(editor: Editor, mover: Mover, openExport: () => void):
       "show-confidence": show("confidence", "As a confidence map", ["M"]),
     }),
     ...grouped("Edit", {
-      "tool-move": { ...tool("move", "Move (1, 2, 3)"), enabled: selected },
+      "tool-move": { ...tool("move", "Transform (1, 2, 3)"), enabled: selected },
       "toggle-move": {
-        ...tool("move", "Shift, turn or scale"),
+        ...tool("move", "Move, rotate or scale"),
         run: () => {
           editor.tool = editor.tool === "move" ? "click" : "move";
         },
       },
-      translate: handles("translate", "Shift", "1"),
-      rotate: handles("rotate", "Turn", "2"),
+      translate: handles("translate", "Move", "1"),
+      rotate: handles("rotate", "Rotate", "2"),
       scale: handles("scale", "Scale", "3"),
       duplicate: { label: "Duplicate", keys: ["Ctrl+D"], enabled: selected, run: () => mover.duplicate() },
       recolor: {

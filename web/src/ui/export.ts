@@ -1,6 +1,6 @@
 // The export dialog.
 import type { Editor } from "../editor";
-import { find, input } from "./dom";
+import { find, input, onChange } from "./dom";
 
 /** Returns the function that opens it. */
 export function bindExport(editor: Editor) {
@@ -8,12 +8,10 @@ export function bindExport(editor: Editor) {
   const form = find<HTMLFormElement>("#export form");
   const format = find<HTMLSelectElement>("#export select");
   const what = () => input("#export :checked").value;
+  const whenNew = onChange();
   const listFormats = () => {
-    const chosen = format.value;
     const formats = Object.entries(editor.state.scene.formats[what()]);
-    format.replaceChildren(
-      ...formats.map(([name, ending]) => new Option(`${name} (${ending})`, name, false, name === chosen)),
-    );
+    whenNew(formats, () => format.replaceChildren(...formats.map(([name, ending]) => option(name, ending))));
   };
   form.onchange = listFormats;
   form.onsubmit = () => editor.send({ do: "export", what: what(), format: format.value });
@@ -27,4 +25,8 @@ export function bindExport(editor: Editor) {
     listFormats();
     dialog.showModal();
   };
+}
+
+function option(name: string, ending: string) {
+  return new Option(ending === `.${name.replace("-", ".")}` ? ending : `${ending} (${name})`, name);
 }

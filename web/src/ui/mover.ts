@@ -1,7 +1,5 @@
 // The move tool: handles in the view, and the same motion as numbers.
 import type { Editor } from "../editor";
-import { ask } from "../link";
-import type { Bounds } from "../protocol";
 import { Gizmo, type Offsets, STILL } from "../view/gizmo";
 import { find, input, onChange } from "./dom";
 
@@ -45,7 +43,7 @@ export class Mover {
   /** The copy lands beside the object, where it can be seen and moved on. */
   async duplicate() {
     const { editor } = this;
-    const bounds = await editor.attempt(ask<Bounds | null>("bounds"));
+    const bounds = await editor.bounds();
     const translate = editor.viewer.rig.right.multiplyScalar(1.5 * (bounds?.radius ?? 0)).toArray();
     editor.tool = "move";
     await editor.send({ do: "move", translate, rotate: 0, scale: 1, duplicate: true });
@@ -64,7 +62,7 @@ export class Mover {
     const placing = ++this.placings;
     this.gizmo.place();
     if (!isStill(this.offsets)) this.set(STILL);
-    const bounds = wanted && (await this.editor.attempt(ask<Bounds | null>("bounds")));
+    const bounds = wanted && (await this.editor.bounds());
     if (!bounds || placing !== this.placings) return;
     this.gizmo.place(bounds.base);
     if (!isStill(this.offsets)) this.gizmo.preview(this.offsets);

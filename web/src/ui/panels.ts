@@ -1,15 +1,15 @@
 // The prompt, the selection's panel, the strip of views and the status line.
 import type { Editor, Tool } from "../editor";
 import type { State } from "../protocol";
-import { frameSelection } from "./actions";
 import { count, find, input, make, onChange } from "./dom";
+import { frameSelection, revealSelection } from "./framing";
 
 const HINTS: Record<Tool, string> = {
   look: "Drag to orbit, right-drag to pan, double-click to orbit round a point",
   click: "Click to select, Shift-click to add, Ctrl-click to subtract. Drag to orbit, right-drag to pan",
   box: "Drag a box round an object. Shift adds, Ctrl subtracts. Alt-drag to orbit",
   brush: "Paint to add, hold Ctrl to subtract. [ and ] set the size. Alt-drag to orbit",
-  move: "Drag the handles, or type numbers. 1 shifts, 2 turns, 3 scales",
+  move: "Drag the handles, or type numbers. 1 moves, 2 rotates, 3 scales",
 };
 const MODELS = {
   loading: "Loading the models",
@@ -29,10 +29,12 @@ const DOING: Record<string, string> = {
 export function bindPrompt(editor: Editor) {
   const prompt = input("#prompt");
   find<HTMLFormElement>("#ask").onsubmit = (event) => event.preventDefault();
-  prompt.onkeydown = (event) => {
+  prompt.onkeydown = async (event) => {
     if (event.key !== "Enter" || event.isComposing || !prompt.value.trim()) return;
-    editor.search(editor.modeOf(event), { text: prompt.value });
+    const [mode, before] = [editor.modeOf(event), editor.state.active];
     editor.viewer.canvas.focus();
+    await editor.search(mode, { text: prompt.value });
+    if (editor.state.active !== before && !editor.pending) revealSelection(editor);
   };
   editor.watch(() => {
     const hints = {
@@ -68,7 +70,7 @@ export function bindSelection(editor: Editor) {
     if (!sliding) slider.valueAsNumber = entry?.looseness ?? 0.5;
     if (!entry) viewer.show = "tint";
     find("#confidence").textContent =
-      state.strip.length && state.confidence !== null && !state.busy?.do.match("search")
+      state.strip.length && state.confidence !== null && state.busy?.do !== "search"
         ? `${Math.round(100 * state.confidence)}% confident`
         : "";
     find("#legend").hidden = viewer.show !== "confidence";

@@ -31,7 +31,6 @@ export class Gizmo {
     this.controls.addEventListener("objectChange", () => dragged(this.offsets, false));
     this.controls.addEventListener("mouseUp", () => dragged(this.offsets, true));
     viewer.scene.add(this.base.add(this.grip), this.controls.getHelper());
-    viewer.canvas.style.removeProperty("touch-action");
   }
 
   get dragging() {

@@ -47,6 +47,7 @@ export class Viewer {
   set show(show: Show) {
     if (show === this.show) return;
     this.splats.look.show.value = SHOWS.indexOf(show);
+    this.canvas.dataset.show = show;
     this.refresh();
   }
 
