@@ -32,7 +32,7 @@ def started(table, truth):
 
 def orbited(table, truth, views=7):
     belief, planner = started(table, truth), Orbit(Settings(), UP, np.random.default_rng(0))
-    return belief, [belief.update(read(planner.next_shot(belief), truth)) for _ in range(views)]
+    return belief, [belief.update(read(planner.next_shots([belief], 1)[0], truth)) for _ in range(views)]
 
 
 def finished_mask(belief):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from b3seg import geometry, posterior
 from b3seg.arrays import Bools, Bytes, Floats, Ints
 from b3seg.camera import Camera
 from b3seg.geometry import Ball
+from b3seg.lazy import lazy
 from b3seg.masks import shapes
 from b3seg.raster import Frame, Rasteriser
 from b3seg.raster.constants import DILATION
@@ -31,7 +31,7 @@ class Shot:
     setback: Floats | None = None  # see `Rasteriser.frame`
     bounds: Sequence[Ball] = ()  # each object is not expected outside its own
 
-    @cached_property
+    @lazy
     def frame(self) -> Frame:
         return self.raster.frame(self.camera, self.setback)
 
@@ -50,6 +50,17 @@ class Reading:
     @property
     def used(self) -> bool:
         return self.mask is not None and self.weight > 0
+
+    @lazy
+    def lifted(self) -> tuple[Ints, Floats]:
+        """The shot's splats that show, and their weight [R, 5]: in the mask, out of it, on its rim, in its
+        holes, and near it."""
+        mask = self.mask
+        assert mask is not None
+        rim, near = shapes.grown(mask, RIM) & ~mask, shapes.grown(mask, max(mask.shape) // SURROUNDINGS)
+        sums = self.shot.frame.sums(np.stack([mask, ~mask, rim, shapes.holes(mask), near]))
+        seen = np.flatnonzero(sums[:, 0] + sums[:, 1])
+        return seen, sums.take(seen, axis=0)
 
 
 def weight_of(finish: float, agreement: float = 1.0) -> float:
@@ -76,15 +87,12 @@ class Belief:
 
         Returns the mean predictive entropy, in bits, that the splats in the picture had beforehand.
         """
-        shot, mask = reading.shot, reading.mask
-        if mask is None or not reading.used:
+        shot = reading.shot
+        if not reading.used:
             self.cameras.append(shot.camera)
             self.weights.append(0)
             return np.nan
-        rim, near = shapes.grown(mask, RIM) & ~mask, shapes.grown(mask, max(mask.shape) // SURROUNDINGS)
-        sums = shot.frame.sums(np.stack([mask, ~mask, rim, shapes.holes(mask), near]))
-        seen = np.flatnonzero(sums[:, 0] + sums[:, 1])
-        sums, entropy = sums.take(seen, axis=0), 1.0
+        (seen, sums), entropy = reading.lifted, 1.0
         if self.used_cameras and len(some := np.flatnonzero(sums[:, 4])):
             some = some[geometry.weighted_sample(sums[some, 4], 4000)]
             verdicts = self.verdicts(shot.raster.subset(seen[some]))

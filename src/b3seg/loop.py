@@ -6,30 +6,28 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
+from b3seg import lanes
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Reading, Shot
-from b3seg.doubt import reopen_ground, reopen_parts
 from b3seg.errors import NotFound
 from b3seg.geometry import Ball
-from b3seg.masks import shapes
 from b3seg.raster import Rasteriser
 from b3seg.search.opening import Opening
 from b3seg.selection import Marks, Selection
 from b3seg.settings import Settings
 from b3seg.timing import Clock
-from b3seg.track import Track
+from b3seg.track import Measured, Track
 from b3seg.views.extent import extent_of
 from b3seg.views.orbit import Orbit
 from b3seg.views.sphere import Sphere
 
 Reader = Callable[[Shot, Sequence[Belief]], list[Reading]]
 
-SECOND_THOUGHTS = 3  # views, after which parts that the masks left out get another chance
-SHARED_VIEWS = 3  # of objects that stand together; each has its last views to itself
+SHARED_VIEWS = 4  # of objects that stand together; each has its last views to itself
 TOGETHER = 2.3  # the radius of a shared view over that of its smallest object
 
 
@@ -58,41 +56,38 @@ class Loop:
         tracks = [self._track(first) for first in firsts]
         for track, first in zip(tracks, firsts, strict=True):
             deque(self._open(track, first), 0)
-        for group in _groups(tracks) if self.settings.preset != "paper" else ():
-            deque(self._orbit([tracks[i] for i in group], SHARED_VIEWS), 0)
-        results: list[Selection | NotFound] = []
-        for name, first, track in zip(names, firsts, tracks, strict=True):
-            deque(self._orbit([track]), 0)
+        for group in _groups(tracks):
+            deque(self._orbit([tracks[index] for index in group], SHARED_VIEWS), 0)
+
+        def alone(index: int) -> Selection | NotFound:
+            deque(self._orbit([tracks[index]]), 0)
             try:
-                results.append(self._finish(name, first, track))
+                return self._finish(names[index], firsts[index], tracks[index])
             except NotFound as error:
-                results.append(error)
-        return results
+                return error
+
+        return lanes.run(alone, range(len(tracks)))
 
     def glimpse(self, name: str, first: Opening) -> Selection:
         """The first mask alone, lifted to 3D."""
         return next(self.steps(name, first))()
 
     def _track(self, first: Opening) -> Track:
-        return Track(
-            Belief(self.raster, self.settings.prior),
-            self.settings,
-            False,
-            first.exact,
-            first.whole,
-            first.single,
-        )
+        belief = Belief(self.raster, self.settings.prior)
+        return Track(belief, self.settings, first.exact, first.whole, first.single)
 
     def _open(self, track: Track, first: Opening) -> Iterator[None]:
-        for reading in first.readings:
+        readings = iter(first.readings)
+        while batch := list(islice(readings, lanes.LANES)):
             with self.clock.stage("update"):
-                if not track.views:
-                    track.surface = reading.mask is not None and shapes.sprawls(reading.mask)
-                track.record(reading)
-            yield
+                measured = lanes.run(track.measure, batch)
+            for each in measured:
+                with self.clock.stage("update"):
+                    track.record(each)
+                yield
 
     def _orbit(self, tracks: Sequence[Track], most: int = 10**9) -> Iterator[None]:
-        """Choose a view by its EIG, read it, update: until one of the objects has had enough."""
+        """Choose views by their EIG, read them, update: until one of the objects has had enough."""
         clock, settings, beliefs = self.clock, self.settings, [track.belief for track in tracks]
         rng = np.random.default_rng(self.seed)
         planner = (
@@ -100,23 +95,24 @@ class Loop:
             if settings.preset == "paper"
             else Orbit(settings, self.up, rng, tracks[0].surface)
         )
-        for _ in range(most):
-            if self.until() or any(track.done() for track in tracks):
-                return
+
+        def read(shot: Shot) -> list[Measured]:
+            return [track.measure(each) for track, each in zip(tracks, self.read(shot, beliefs), strict=True)]
+
+        while (left := min(most, *(track.views_left for track in tracks))) > 0 and not self.until():
             with clock.stage("choose views"):
                 for track in tracks:
-                    if not (track.chosen_views or track.exact or track.surface or settings.preset == "paper"):
-                        reopen_ground(track.belief, self.up)
-                    if track.whole and len(track.views) == SECOND_THOUGHTS:
-                        reopen_parts(track.belief, track.surface)
-                if (shot := planner.next_shot(*beliefs)) is None:
+                    track.reconsider(self.up)
+                if not (shots := planner.next_shots(beliefs, min(left, lanes.LANES))):
                     return
             with clock.stage("masks"):
-                readings = self.read(shot, beliefs)
-            with clock.stage("update"):
-                for track, reading in zip(tracks, readings, strict=True):
-                    track.record(reading, chosen=True)
-            yield
+                views = lanes.run(read, shots)
+            for measured in views:
+                with clock.stage("update"):
+                    for track, each in zip(tracks, measured, strict=True):
+                        track.record(each, chosen=True)
+                yield
+            most -= len(shots)
 
     def _finish(self, name: str, first: Opening, track: Track) -> Selection:
         with self.clock.stage("finish"):

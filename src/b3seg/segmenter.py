@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from b3seg import lanes
 from b3seg.belief import Belief, Reading, Shot
 from b3seg.camera import Camera
 from b3seg.errors import InputError, NotFound
@@ -32,7 +33,6 @@ from b3seg.timing import Clock
 from b3seg.vision.cue import Box, Point
 
 Piece = str | Selection
-
 
 
 class Segmenter:
@@ -124,18 +124,22 @@ class Segmenter:
         """
         requests = checked_texts(texts, camera, seed)
         loop, survey, camera = self._begin(requests[0])
-        results: dict[int, Selection | NotFound] = {}
-        firsts: dict[int, Opening] = {}
-        for index, request in enumerate(requests):
+
+        def first_of(request: Request) -> Opening | Selection | NotFound:
             try:
-                with loop.clock.stage("find"):
-                    first = deque(self._openings(request, survey, camera), 1)[0]
-                if self.settings.preset == "paper":  # its masks are read from the words in every view
-                    results[index] = self._with_reader(loop, request).run(request.name, first)
-                else:
-                    firsts[index] = first
+                first = deque(self._openings(request, survey, camera), 1)[0]
+                # The paper reads its masks from the words in every view, so its views cannot be shared.
+                paper = self.settings.preset == "paper"
+                return self._with_reader(loop, request).run(request.name, first) if paper else first
             except NotFound as error:
-                results[index] = error
+                return error
+
+        with loop.clock.stage("find"):
+            if self.settings.preset != "paper" and not self._models.detects:
+                next(survey.rounds(camera, self._models.siglip))  # every search starts with it
+            begun = dict(enumerate(lanes.run(first_of, requests)))
+        firsts = {index: each for index, each in begun.items() if isinstance(each, Opening)}
+        results = {index: each for index, each in begun.items() if not isinstance(each, Opening)}
         names = [requests[index].name for index in firsts]
         results |= zip(firsts, loop.run_many(names, list(firsts.values())), strict=True)
         return _settled([results[index] for index in range(len(requests))], dict(loop.clock.seconds))

@@ -17,7 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 WORKERS: int = config.NUMBA_NUM_THREADS  # the cores this process may use, or the variable of that name
-_NAME = "b3seg-worker"
+NAME = "b3seg-worker"
 
 # Compiled once and cached on disk. NaN and infinity keep their meaning, as files may hold both.
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"})
@@ -26,13 +26,13 @@ kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract",
 @cache
 def _pool(process: int, workers: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(workers, _NAME)
+    return ThreadPoolExecutor(workers, NAME)
 
 
 def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """`map`, in parallel. Jobs started by a job run in place."""
     jobs = list(jobs)
-    if len(jobs) < 2 or WORKERS == 1 or current_thread().name.startswith(_NAME):
+    if len(jobs) < 2 or WORKERS == 1 or current_thread().name.startswith(NAME):
         return [function(job) for job in jobs]
     return list(_pool(os.getpid(), WORKERS).map(function, jobs))
 

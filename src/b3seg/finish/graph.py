@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
+from b3seg import lanes
 from b3seg.arrays import Floats, Ints
 from b3seg.geometry import Ball
 from b3seg.raster import Rasteriser
@@ -60,8 +62,8 @@ class Nodes:
     def neighbours(self) -> tuple[Ints, Floats, Floats]:
         """[M, K] each: the nodes most alike in place, size and colour; how far off; the usual gap there."""
         traits = np.column_stack([self.points, SIZE_STEP * self.log_sizes, COLOUR_STEP * self.colours])
-        tree = KDTree(traits, balanced_tree=False)
-        gaps, others = map(np.asarray, tree.query(traits, NEIGHBOURS + 1, eps=0.5, workers=WORKERS))
+        tree = KDTree(traits, balanced_tree=False, compact_nodes=False)
+        gaps, others = map(np.asarray, tree.query(traits, NEIGHBOURS + 1, eps=1, workers=WORKERS))
         spacing = np.maximum(gaps[:, 3], CELL)
         return others[:, 1:], gaps[:, 1:], np.sqrt(spacing[:, None] * spacing[others[:, 1:]])
 
@@ -84,10 +86,12 @@ def spread(nodes: Nodes, seen: Floats, up: Floats) -> Floats:
     lean, sure = verdict(seen)
     if len(lean) <= NEIGHBOURS:
         return lean
-    _, gaps, spacing = nodes.neighbours
+    (_, gaps, spacing), ground = lanes.run(
+        call, [lambda: nodes.neighbours, lambda: _like_ground(nodes, lean, up)]
+    )
     graph = nodes.graph(SMOOTHING / NEIGHBOURS * np.exp(-0.5 * (gaps / spacing) ** 2))
     graph = (graph + graph.T) / 2
-    pull = GROUND * _like_ground(nodes, lean, up) + 1e-4  # what nothing reaches stays in the scene
+    pull = GROUND * ground + 1e-4  # what nothing reaches stays in the scene
     diagonal = graph.sum(axis=1) + sure + pull
     system, scaling = sparse.diags_array(diagonal) - graph, sparse.diags_array(1 / diagonal)
     return cg(system, lean - pull, lean, maxiter=60, M=scaling)[0]
@@ -103,5 +107,7 @@ def _like_ground(nodes: Nodes, lean: Floats, up: Floats) -> Floats:
     looks = np.column_stack([0.1 * level, 3 * heights, SIZE_STEP * nodes.log_sizes, 0.6 * nodes.colours])
     known = np.flatnonzero(np.abs(lean) > 0.35)
     tree = KDTree(looks[known], balanced_tree=False)
-    _, alike = tree.query(looks, 8, eps=0.5, distance_upper_bound=0.13, workers=WORKERS)
-    return np.maximum(0, -np.append(np.sign(lean[known]), 0)[alike].mean(axis=1))
+    result, unsure = 1.0 * (lean < 0), np.abs(lean) < 0.9
+    _, alike = tree.query(looks[unsure], 8, eps=1, distance_upper_bound=0.13, workers=WORKERS)
+    result[unsure] = np.maximum(0, -np.append(np.sign(lean[known]), 0)[alike].mean(axis=1))
+    return result

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from b3seg.arrays import Bools, Bytes, Floats
+from b3seg.lazy import lazy
 from b3seg.masks import shapes
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Glance:
         cover = np.array([shapes.resized(mask.astype(np.float32), side, side) for mask in masks])
         return self._siglip.logits(self.patches.regions(cover), words)
 
-    @cached_property
+    @lazy
     def _smoothing(self) -> Floats:
         """[P, P]. The model parks what it learns of an object in blank patches nearby. So each patch is
         averaged with the neighbours that look like it, and blank ones count for less."""

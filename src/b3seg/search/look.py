@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.belief import Reading, weight_of
 from b3seg.geometry import Ball
+from b3seg.lazy import lazy
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief
 from b3seg.vision.cue import STRIDE, Masks
@@ -49,16 +49,11 @@ class Look:
     def likely_ball(self) -> Ball | None:
         return self.relief.ball_of(self.likely)
 
-    @property
-    def margin(self) -> float:
-        """The first mask's lead over the second."""
-        return -float(self.scores[1:].max(initial=-9))
-
     def reading(self, index: int) -> Reading:
         finish = float(self.masks.finish[index])
         return Reading(self.relief.shot, self.relief.image, self.masks.full(index), weight_of(finish), finish)
 
-    @cached_property
+    @lazy
     def lifted(self) -> tuple[Ints, Floats, Floats]:
         """The scene's rows that show, their weight in the picture, and the share [rows, M] in each mask."""
         shot = self.relief.shot

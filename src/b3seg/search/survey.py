@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from b3seg import lanes
 from b3seg.arrays import Floats
 from b3seg.belief import Shot
 from b3seg.camera import Camera
@@ -38,6 +40,8 @@ class Survey:
         self.layout, self.up = layout, up
         self._rounds: list[list[Snapshot]] = []
         self._views: dict[bytes, list[Snapshot]] = {}
+        self._shots: Iterator[Shot] | None = None  # those of the rounds to come
+        self._lock = Lock()  # several prompts are searched for side by side
 
     def shots(self) -> Iterator[Shot]:
         """Each of the layout's places from its best side, or from a new one if it has been seen before."""
@@ -65,15 +69,18 @@ class Survey:
         """Glances in batches: at the given view if there is one, then at more and more of the scene."""
         if camera is not None:
             key = np.concatenate([lens_of(camera), pose_of(camera).ravel()]).tobytes()
-            view = self._views.pop(key, None) or [Snapshot.of(s, siglip) for s in self._view_shots(camera)]
-            self._views = dict([*self._views.items(), (key, view)][-CAMERAS_KEPT:])
+            with self._lock:
+                view = self._views.pop(key, None) or _snapshots(self._view_shots(camera), siglip)
+                self._views = dict([*self._views.items(), (key, view)][-CAMERAS_KEPT:])
             yield view
         count = int(np.clip(np.ceil(len(self.layout.raster) / SPLATS_PER_ROUND), 2, MOST_ROUNDS))
-        shots = None
         for number in range(count):
-            if number == len(self._rounds):
-                shots = shots or islice(self.shots(), number * ROUND, None)
-                self._rounds.append([Snapshot.of(shot, siglip) for shot in islice(shots, ROUND)])
+            with self._lock:
+                if number == len(self._rounds):
+                    # If this is interrupted, the next search must start the round again.
+                    shots, self._shots = self._shots or islice(self.shots(), number * ROUND, None), None
+                    self._rounds.append(_snapshots(islice(shots, ROUND), siglip))
+                    self._shots = shots
             yield self._rounds[number]
 
     def _view_shots(self, camera: Camera) -> Iterator[Shot]:
@@ -116,6 +123,22 @@ class Snapshot:
         heat = self.glance.heat(words)
         least = ndimage.maximum_filter(heat == heat.max(), len(heat) // 5)
         return self.relief.ball_of(shapes.hottest(heat, 0.5) | least)
+
+
+def _snapshots(shots: Iterator[Shot], siglip: Siglip) -> list[Snapshot]:
+    """Each lane plans its next shot while the other encodes, and only a few stages are held at a time."""
+    numbered, turn = enumerate(shots), Lock()
+
+    def take(_: int) -> list[tuple[int, Snapshot]]:
+        taken = []
+        while True:
+            with turn:
+                if (pair := next(numbered, None)) is None:
+                    return taken
+            taken.append((pair[0], Snapshot.of(pair[1], siglip)))
+
+    made = dict(chain.from_iterable(lanes.run(take, range(lanes.LANES))))
+    return [made[number] for number in range(len(made))]
 
 
 def _corners(length: float, side: float) -> Floats:

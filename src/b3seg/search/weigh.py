@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from b3seg import lanes
 from b3seg.arrays import Floats
 from b3seg.belief import Reading, Shot
 from b3seg.camera import Camera, unit
@@ -56,30 +57,29 @@ def widened(
 
 
 def second_looks(first: Look, looker: Looker, layout: Layout, up: Floats) -> list[Look]:
-    """The first look, and one or two from other sides: a third only if the two leave it open."""
-    looks, ball = [first], first.likely_ball()
-    if ball is None:
-        return looks
+    """The first look, and two from other sides."""
+    if (ball := first.likely_ball()) is None:
+        return [first]
     seen_from = [unit(first.relief.shot.camera.position - ball.centre)]
-    sides = ring(up, layout.side(up))
+    sides, place = ring(up, layout.side(up)), Place(layout.raster, Ball(ball.centre, 1.2 * ball.radius))
     for _ in range(2):
         turns = sides @ np.transpose(seen_from)
         # Near enough to show the same splats, far enough to be a second opinion.
         awkward = np.maximum(0.35 - turns[:, 0], 0) + np.maximum(turns.max(axis=1) - 0.9, 0)
         fair = sides[awkward <= np.sort(awkward)[2]]
-        gains = Place(layout.raster, Ball(ball.centre, 1.2 * ball.radius)).gains(fair, up, seen_from)
-        seen_from.append(fair[gains.argmax()])
-        frame = Ball(ball.centre, MARGIN * ball.radius)
-        camera = facing(frame, seen_from[-1], up, SIZE)
-        camera = replace(camera, near=DISTANCE * frame.radius - 1.7 * ball.radius)  # cut away the neighbours
-        stage = layout.raster.around(frame.centre, STAGE * frame.radius)
-        if (look := looker(Shot(stage, camera, setback=unveiling(stage, ball.radius)), looks[-1])) is None:
-            continue
-        looks.append(look)
-        if np.add(*differences(first, look))[0, 0] < 1 - SAME and first.margin + look.margin > 1.5:
-            break
-        ball = ball.joined(look.likely_ball() or ball)
-    return looks
+        seen_from.append(fair[place.gains(fair, up, seen_from).argmax()])
+    frame = Ball(ball.centre, MARGIN * ball.radius)
+    stage = layout.raster.around(frame.centre, STAGE * frame.radius)
+    near, setback = DISTANCE * frame.radius - 1.7 * ball.radius, unveiling(stage, ball.radius)
+    _ = first.lifted
+
+    def look_from(side: Floats) -> Look | None:
+        camera = replace(facing(frame, side, up, SIZE), near=near)  # cuts away the neighbours
+        if look := looker(Shot(stage, camera, setback=setback), first):
+            _ = look.lifted
+        return look
+
+    return [first, *filter(None, lanes.run(look_from, seen_from[1:]))]
 
 
 def differences(a: Look, b: Look) -> tuple[Floats, Floats]:

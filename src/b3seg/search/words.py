@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from b3seg.arrays import Floats
 from b3seg.camera import unit
+from b3seg.lazy import lazy
 
 if TYPE_CHECKING:
     from b3seg.vision.siglip import Siglip
@@ -77,12 +77,12 @@ class Words:
         # For a part, what tells it from the rest of its owner: a door's handle rather than the door.
         self.focus: Floats = self.phrase + 0.8 * (vectors[2] - vectors[3]) if len(texts) > 2 else self.phrase
 
-    @cached_property
+    @lazy
     def names_surface(self) -> bool:
         """Whether it is something that other things lie on."""
         return bool((self.surfaces @ self.phrase).max() > self._likeness.max() + 0.03)
 
-    @cached_property
+    @lazy
     def served(self) -> bool:
         """Whether it is food, without the dish: "cookie" or "cookies on a plate", not "plate of cookies"."""
         return self._without_holder and self._kind == "food"
@@ -96,7 +96,7 @@ class Words:
     def _kind(self) -> str:
         return _THINGS[self._likeness.argmax()]
 
-    @cached_property
+    @lazy
     def _likeness(self) -> Floats:
         return self._siglip.photos_of(_THINGS) @ self.phrase
 

@@ -41,30 +41,37 @@ class Orbit:
         self._clutter: Extent | None = None
         self._shown: dict[Camera, Floats] = {}  # how much of each stand-in the earlier views showed
 
-    def next_shot(self, *beliefs: Belief) -> Shot | None:
-        """A view of one object, or of several that stand together."""
+    def next_shots(self, beliefs: Sequence[Belief], most: int) -> list[Shot]:
+        """Views of one object, or of several that stand together. Each allows for those before it."""
         first = beliefs[0]
         if self.surface and self._clutter is None:
             self._clutter = extent_of(first, outside=True)
         close = self._clutter if len(first.cameras) % 4 else None
         if not (extents := [close] if close else list(filter(None, map(extent_of, beliefs)))):
-            return None
+            return []
         extent = reduce(Extent.joined, extents)
         stage, proxy = self._stage(first.raster, extent.ball)
         margin = 1.05 if close else MARGIN if len(beliefs) == 1 else SHARED_MARGIN
-        cameras = [framing(extent, side, self.up, margin) for side in self._sides(first, extent.ball)]
         balls = (
             [each.ball for each in extents] if len(extents) == len(beliefs) else [extent.ball] * len(beliefs)
         )
-        gains = self.gains(beliefs, balls, proxy, cameras) if self.settings.policy == "eig" else [np.nan]
         verdicts = [belief.verdicts(stage).T for belief in beliefs]
         if self.surface:
             setback, bounds = stage.reach * (verdicts[0][0] > 2 * verdicts[0][1]), []
+            most = min(most, -len(first.cameras) % 4 or 1)
         else:
             behind = np.all([outside > 0.5 * inside for inside, outside in verdicts], axis=0)
             setback = np.maximum(stage.reach * behind, unveiling(stage, max(ball.radius for ball in balls)))
             bounds = [Ball(ball.centre, BOUNDS * ball.radius) for ball in balls]
-        return Shot(stage, cameras[np.argmax(gains)], max(gains), setback, bounds)
+        shots: list[Shot] = []
+        for _ in range(most):
+            earlier = [*first.cameras, *(shot.camera for shot in shots)]
+            sides = self._sides(first, extent.ball, low=len(earlier) % 3 == 1 and not self.surface)
+            cameras = [framing(extent, side, self.up, margin) for side in sides]
+            by_gain = self.settings.policy == "eig"
+            gains = self.gains(beliefs, balls, proxy, cameras, earlier) if by_gain else [np.nan]
+            shots.append(Shot(stage, cameras[np.argmax(gains)], max(gains), setback, bounds))
+        return shots
 
     def _stage(self, raster: Rasteriser, ball: Ball) -> tuple[Rasteriser, Rasteriser]:
         """The splats round the object and their stand-ins, kept until it outgrows them."""
@@ -74,18 +81,23 @@ class Orbit:
             self._shown = {}
         return self._staged[1:]
 
-    def _sides(self, belief: Belief, ball: Ball) -> Floats:
+    def _sides(self, belief: Belief, ball: Ball, low: bool) -> Floats:
         """Random directions within a step of a good view, and above the ground if any is."""
         good = unit([camera.position - ball.centre for camera in belief.used_cameras])
         sides = geometry.random_directions(self.rng, 60 * self.settings.candidates)
         far = (sides @ good.T).max(axis=1) < math.cos(STEP)
         heights = sides @ self.up
-        highest = LOW if len(belief.cameras) % 3 == 1 and not self.surface else HIGHEST
+        highest = LOW if low else HIGHEST
         awkward = (heights < min(math.sin(LOWEST), good[0] @ self.up - 0.1)) | (heights > math.sin(highest))
         return sides[np.argsort(2 * far + awkward, kind="stable")[: self.settings.candidates]]
 
     def gains(
-        self, beliefs: Sequence[Belief], balls: Sequence[Ball], proxy: Rasteriser, cameras: Sequence[Camera]
+        self,
+        beliefs: Sequence[Belief],
+        balls: Sequence[Ball],
+        proxy: Rasteriser,
+        cameras: Sequence[Camera],
+        earlier: Sequence[Camera],
     ) -> list[float]:
         """Each camera's Dirichlet EIG, weighted towards the objects, since unseen background is no gain."""
 
@@ -101,10 +113,10 @@ class Orbit:
         weights = 1.0 * balls[0].holds(proxy.means) if self.surface else np.where(owned > 0.2, owned, 0)
         rows = np.flatnonzero(weights)
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
-        for camera in beliefs[0].cameras:
+        for camera in earlier:
             if camera not in self._shown:
                 self._shown[camera] = visibility(camera)
-        shown = np.sum([self._shown[camera] for camera in beliefs[0].cameras], axis=0)
+        shown = np.sum([self._shown[camera] for camera in earlier], axis=0)
         counts = (beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None])[rows]
         seen = threads.run(lambda camera: visibility(camera)[rows], cameras)
         return (posterior.expected_gain(counts, np.array(seen)) @ weights[rows]).tolist()

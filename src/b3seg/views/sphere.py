@@ -1,6 +1,7 @@
 """The paper's planner (section 3.5): random cameras on a sphere, and the one with the highest EIG."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,8 +32,11 @@ class Sphere:
     def __init__(self, settings: Settings, up: Floats, rng: np.random.Generator) -> None:
         self.settings, self.up, self.rng = settings, up, rng
 
-    def next_shot(self, *beliefs: Belief) -> Shot | None:
-        (belief,) = beliefs
+    def next_shots(self, beliefs: Sequence[Belief], most: int) -> list[Shot]:
+        """One at a time, as in the paper."""
+        return [shot] if (shot := self.next_shot(beliefs[0])) else []
+
+    def next_shot(self, belief: Belief) -> Shot | None:
         if (ball := centre_and_radius(belief)) is None:
             return None
         distance = SPHERE * ball.radius / math.tan(math.radians(FOV / 2))

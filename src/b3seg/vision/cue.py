@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import Camera
+from b3seg.lazy import lazy
 
 SIZE = 448  # fills SAM 2's attention windows exactly, so none of its work is padding
 STRIDE = 4  # pixels to a cell of its logits
@@ -70,7 +70,7 @@ class Masks:
                 right += (self.logits[:, int(y / STRIDE), int(x / STRIDE)] > 0) == wanted
         return right
 
-    @cached_property
+    @lazy
     def stability(self) -> Floats:
         """[M]: the share of each mask that does not hang on the threshold."""
         return (self.logits > 1).sum(axis=(1, 2)) / np.maximum((self.logits > -1).sum(axis=(1, 2)), 1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from b3seg.vision.cue import STRIDE, Cue, Masks
 MaskFunction = Callable[[Bytes, Sequence[Cue]], Sequence[ArrayLike]]
 
 SURE = 8.0  # the logit of a mask that comes as bools
+_ONE_AT_A_TIME = Lock()  # a user's function need not be thread-safe
 LEVELS = 4  # of each colour
 
 
@@ -35,7 +37,8 @@ class PluginImage:
     def masks(self, cues: Sequence[Cue], prior: Floats | None = None, *, single: bool = False) -> Masks:
         """As SAM: three readings of each cue, or one. A cue's last reading stands in for those it lacks."""
         height, width = self.image.shape[:2]
-        answers = self.function(self.image, cues)
+        with _ONE_AT_A_TIME:
+            answers = self.function(self.image, cues)
         answers = [np.asarray(answer) for answer in answers] if isinstance(answers, Iterable) else []
         fitting = (a.shape[-2:] == (height, width) and a.size and a.dtype.kind in "biuf" for a in answers)
         if len(answers) != len(cues) or not all(fitting):

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from b3seg.arrays import Bools, Bytes, Floats
+from b3seg.lazy import lazy
 from b3seg.vision.checkpoint import Checkpoint
 from b3seg.vision.cue import Cue, Masks
 from b3seg.vision.hiera import Hiera
@@ -60,6 +61,6 @@ class SamImage:
         cosines = self._features @ torch.from_numpy(look)
         return functional.interpolate(cosines[None, None], scale_factor=4, mode="bilinear")[0, 0].numpy()
 
-    @cached_property
+    @lazy
     def _features(self) -> Tensor:
         return functional.normalize(self.embedding.float().cpu(), dim=2)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from b3seg.arrays import Bytes, Floats
+from b3seg.lazy import lazy
 from b3seg.vision.checkpoint import Checkpoint
 from b3seg.vision.layers import Engine, to_numpy
 from b3seg.vision.siglip_towers import PictureTower, TextTower
@@ -66,12 +66,12 @@ class Patches:
     attention: Tensor  # [P, heads], before the softmax
     values: Tensor  # [P, D]
 
-    @cached_property
+    @lazy
     def each(self) -> Floats:
         """Unit vectors [h, w, D]: every patch pooled alone."""
         return self._embed(self.values).reshape(*self.shape, -1)
 
-    @cached_property
+    @lazy
     def whole(self) -> Floats:
         """The picture's own unit vector [D]."""
         return self.regions(np.ones((1, *self.shape), np.float32))[0]
