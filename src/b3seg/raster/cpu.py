@@ -3,39 +3,29 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from b3seg import threads
-from b3seg.arrays import Bools, Bytes, Floats, Ints
+from b3seg import posterior, threads
+from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import Camera
-from b3seg.errors import InputError
 from b3seg.raster import blend, discs, project, tiles
 from b3seg.raster.constants import DILATION, DISC_FLOOR, TILE
+from b3seg.raster.frame import Frame, Picture
 from b3seg.splats import Splats
 
-MAX_SIDE = 16384
 MAX_ENTRIES = 1 << 24  # tile entries held at once; past it, a picture is made in bands
-
-
-@dataclass(frozen=True, eq=False)
-class Picture:
-    rgb: Floats  # [H, W, 3] on black, not clipped above
-    alpha: Floats  # [H, W]
-    depth: Floats  # [H, W]: camera z at which half the light is stopped; inf where it never is
-    values: Floats  # [H, W]: the blended per-splat values, or alpha if there were none
-
-    def pixels(self, background: tuple[float, float, float] = (0, 0, 0)) -> Bytes:
-        """uint8 [H, W, 3] over a colour in 0..1."""
-        planes = [self.rgb[..., c] + (1 - self.alpha) * background[c] for c in range(3)]
-        return np.stack([(plane.clip(0, 1) * 255 + 0.5).astype(np.uint8) for plane in planes], axis=-1)
+MAX_SCORED = 1 << 21  # views x splats whose gains are worked out at once
 
 
 class Rasteriser:
-    """Splats made ready to draw. Per-splat arrays going in or out are indexed like `rows`."""
+    """Splats made ready to draw. Per-splat arrays going in or out are indexed like `rows`.
+
+    Another device overrides `frame`, `visibilities` and `gains`.
+    """
 
     def __init__(self, splats: Splats) -> None:
         self.splats = splats
@@ -96,7 +86,21 @@ class Rasteriser:
 
     def frame(self, camera: Camera, setback: Floats | None = None) -> Frame:
         """Project and sort. `setback` [N] sorts each splat as if it lay that much deeper."""
-        return Frame(self, camera, setback)
+        return CpuFrame(self, camera, setback)
+
+    def visibilities(self, cameras: Sequence[Camera]) -> Floats:
+        """[V, N]: `Frame.visibility` for each camera."""
+        return np.array(threads.run(lambda camera: self.frame(camera).visibility(), cameras))
+
+    def gains(self, cameras: Sequence[Camera], counts: Floats, weights: Floats, scale: float = 1) -> Floats:
+        """[V]: each camera's EIG, given the splats' pseudo-counts [N, K] and what each matters [N].
+
+        A pixel counts as `scale` observations.
+        """
+        rows, batch = np.flatnonzero(weights), max(1, MAX_SCORED // max(1, len(self)))
+        counts, weights = counts[rows], weights[rows]
+        seen = (self.visibilities(cameras[i : i + batch])[:, rows] for i in range(0, len(cameras), batch))
+        return np.concatenate([posterior.expected_gain(counts, each * scale) @ weights for each in seen])
 
 
 @dataclass(frozen=True)
@@ -109,14 +113,9 @@ class _Band:
     entries: Ints
 
 
-class Frame:
-    """Splats projected and sorted for one camera, to be blended any number of times."""
-
+class CpuFrame(Frame):
     def __init__(self, raster: Rasteriser, camera: Camera, setback: Floats | None = None) -> None:
-        if not (0 < camera.width <= MAX_SIDE and 0 < camera.height <= MAX_SIDE):
-            size = f"{camera.width} x {camera.height}"
-            raise InputError(f"Cannot render {size} pixels. Each side must be from 1 to {MAX_SIDE}.")
-        self.camera = camera
+        super().__init__(camera)
         self._raster = raster
         self._pose, lens = project.pose_of(camera), project.lens_of(camera)
         flat, antialiasing = raster.splats.are_discs, float(raster.splats.antialiasing)
@@ -142,7 +141,6 @@ class Frame:
         self._whole = self._band(*self._windows[0]) if len(self._windows) == 1 else None
 
     def picture(self, values: Floats | Bools | None = None) -> Picture:
-        """Colour, coverage and depth, and in the same pass any per-splat `values` [N]."""
         splats, rows = self._raster.splats, self._raster.rows[self._rows]
         columns = np.ones((len(rows), 4 if values is None else 5), np.float32)
         if values is not None:
@@ -157,25 +155,12 @@ class Frame:
         return Picture(np.moveaxis(image[:3], 0, -1), image[3], image[-1], image[-2])
 
     def blend(self, values: Floats | Bools) -> Floats:
-        """Per-splat values [N] or [N, C], weighted by alpha x T: [H, W] or [H, W, C]."""
         columns = values.take(self._rows, axis=0).astype(np.float32, order="C")
         image, _ = self._run(columns[:, None] if values.ndim == 1 else columns, None)
         return image[0] if values.ndim == 1 else np.moveaxis(image[:-1], 0, -1)
 
-    def sums(self, maps: Floats | Bools) -> Floats:
-        """[N, S]: for each splat and each of `maps` [S, H, W], the sum over pixels of alpha x T x map."""
-        if maps.shape[1:] != (self.camera.height, self.camera.width):
-            expected = f"({self.camera.height}, {self.camera.width})"
-            raise InputError(f"The mask has shape {maps.shape[1:]}, but the camera's picture is {expected}.")
+    def _sums(self, maps: Floats | Bools) -> Floats:
         return self._run(None, np.array(maps, np.float32, order="C"))[1]
-
-    def evidence(self, mask: Bools) -> Floats:
-        """[N, 2]: each splat's weight inside and outside a mask [H, W]; the paper's e1 and e0 (Eq. 5)."""
-        return self.sums(np.stack([mask, ~mask]))
-
-    def visibility(self) -> Floats:
-        """[N]: each splat's weight in the whole picture; the paper's tau."""
-        return self.sums(np.ones((1, self.camera.height, self.camera.width), np.float32))[:, 0]
 
     def _run(self, values: Floats | None, maps: Floats | None) -> tuple[Floats, Floats]:
         size = self.camera.height, self.camera.width

@@ -179,7 +179,7 @@ def shade(rows: Ints, means: Floats, sh_dc: Floats, sh_rest: Floats, pose: Float
         if bands:
             x, y, z = means[i, 0] - pose[3, 0], means[i, 1] - pose[3, 1], means[i, 2] - pose[3, 2]
             scale = 1 / math.sqrt(x * x + y * y + z * z)
-            _sh_basis(x * scale, y * scale, z * scale, bands, basis)
+            sh_basis(x * scale, y * scale, z * scale, bands, basis)
         for channel in range(3):
             colour = 0.5 + SH_C0 * sh_dc[i, channel]
             for band in range(bands):
@@ -188,7 +188,7 @@ def shade(rows: Ints, means: Floats, sh_dc: Floats, sh_rest: Floats, pose: Float
 
 
 @kernel
-def _sh_basis(x: float, y: float, z: float, bands: int, out: Floats) -> None:
+def sh_basis(x: float, y: float, z: float, bands: int, out: Floats) -> None:
     """The real spherical harmonics above degree 0, with 3DGS's signs."""
     xx, yy, zz = x * x, y * y, z * z
     out[0], out[1], out[2] = -0.4886025 * y, 0.4886025 * z, -0.4886025 * x

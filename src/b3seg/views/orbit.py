@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from b3seg import geometry, posterior, threads
+from b3seg import geometry
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Shot
 from b3seg.camera import Camera, unit
@@ -100,10 +100,7 @@ class Orbit:
         earlier: Sequence[Camera],
     ) -> list[float]:
         """Each camera's Dirichlet EIG, weighted towards the objects, since unseen background is no gain."""
-
-        def visibility(camera: Camera) -> Floats:
-            return proxy.frame(camera.fitted(PROXY_SIZE)).visibility() * (SIZE / PROXY_SIZE) ** 2
-
+        scale = (SIZE / PROXY_SIZE) ** 2
         shares = np.empty((len(proxy), len(beliefs)))
         for share, belief, ball in zip(shares.T, beliefs, balls, strict=True):
             inside, outside = belief.verdicts(proxy).T
@@ -111,15 +108,13 @@ class Orbit:
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
         owned = shares.sum(axis=1)
         weights = 1.0 * balls[0].holds(proxy.means) if self.surface else np.where(owned > 0.2, owned, 0)
-        rows = np.flatnonzero(weights)
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
         for camera in earlier:
             if camera not in self._shown:
-                self._shown[camera] = visibility(camera)
+                self._shown[camera] = proxy.frame(camera.fitted(PROXY_SIZE)).visibility() * scale
         shown = np.sum([self._shown[camera] for camera in earlier], axis=0)
-        counts = (beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None])[rows]
-        seen = threads.run(lambda camera: visibility(camera)[rows], cameras)
-        return (posterior.expected_gain(counts, np.array(seen)) @ weights[rows]).tolist()
+        counts = beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None]
+        return proxy.gains([camera.fitted(PROXY_SIZE) for camera in cameras], counts, weights, scale).tolist()
 
 
 def framing(extent: Extent, side: Floats, up: Floats, margin: float) -> Camera:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from b3seg import geometry, posterior
+from b3seg import geometry
 from b3seg.arrays import Floats
 from b3seg.belief import Belief, Shot
 from b3seg.camera import Camera
@@ -48,7 +48,5 @@ class Sphere:
         if self.settings.policy == "sphere":
             return Shot(belief.raster, cameras[0])
         counts = belief.counts(belief.raster.rows)
-        gains = [
-            float(posterior.expected_gain(counts, belief.raster.frame(c).visibility()).sum()) for c in cameras
-        ]
+        gains = belief.raster.gains(cameras, counts, np.ones(len(counts))).tolist()
         return Shot(belief.raster, cameras[np.argmax(gains)], max(gains))
