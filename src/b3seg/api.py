@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from b3seg import devices
 from b3seg.arrays import Floats
 from b3seg.camera import Camera
 from b3seg.errors import InputError
@@ -30,7 +31,7 @@ def evidence(
 ) -> tuple[Floats, Floats]:
     """The paper's e1 and e0, float32 [N]: each splat's blending weight inside and outside a mask [H, W]."""
     Settings.of(device=device)
-    inside, outside = Rasteriser.of(scene).frame(camera).evidence(np.asarray(mask, bool)).T
+    inside, outside = devices.rasteriser(scene, device).frame(camera).evidence(np.asarray(mask, bool)).T
     return inside.copy(), outside.copy()
 
 

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from b3seg import devices
 from b3seg.errors import InputError
 from b3seg.settings import Settings
 from b3seg.vision import hub
@@ -38,7 +39,7 @@ class Models:
         """Those that some other owner has for the same names, if any; they go with their last owner."""
         mask_model = settings.mask_model if isinstance(settings.mask_model, str) else id(settings.mask_model)
         key = mask_model, settings.text_model, settings.rank_model, settings.device
-        return _ALIVE.get(key) or _ALIVE.setdefault(key, cls(settings))
+        return _ALIVE.get(key) or _ALIVE.setdefault(key, cls(settings, devices.torch_device(settings.device)))
 
     def __init__(self, settings: Settings, device: str = "cpu") -> None:
         self._settings = settings

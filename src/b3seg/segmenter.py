@@ -50,13 +50,13 @@ class Segmenter:
     ) -> None:
         self.scene = scene
         self.settings = Settings.of(preset, **choices)
-        self._bearings = Bearings(scene, up)
+        self._bearings = Bearings(scene, up, self.settings.device)
         self._models = Models.shared(self.settings)
 
     def for_scene(self, scene: Splats, *, up: ArrayLike | None = None) -> Segmenter:
         """A segmenter for another scene, with these settings and models."""
         other = copy.copy(self)
-        other.scene, other._bearings = scene, Bearings(scene, up)
+        other.scene, other._bearings = scene, Bearings(scene, up, self.settings.device)
         return other
 
     def load_models(self, *, text: bool = True) -> None:

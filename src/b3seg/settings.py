@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+from b3seg import devices
 from b3seg.errors import InputError
 
 Preset = Literal["default", "paper"]
-Device = Literal["auto", "cpu"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 Policy = Literal["eig", "sphere"]
 
 SAM2 = "facebook/sam2.1-hiera-tiny"
@@ -45,6 +46,7 @@ class Settings:
                 raise InputError(
                     f"{name.replace('_', '-')} is {value!r}. Use a number from {low:g} to {high:g}."
                 )
+        devices.check(self.device)
 
     @classmethod
     def of(cls, preset: Preset = "default", **choices: Any) -> "Settings":

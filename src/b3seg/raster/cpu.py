@@ -42,9 +42,9 @@ class Rasteriser:
     @classmethod
     def of(cls, splats: Splats) -> Rasteriser:
         """One per set of splats, which lives as long as they do."""
-        if "_rasteriser" not in vars(splats):
-            vars(splats)["_rasteriser"] = cls(splats)
-        return vars(splats)["_rasteriser"]
+        if (key := f"_{cls.__name__.lower()}") not in vars(splats):
+            vars(splats)[key] = cls(splats)
+        return vars(splats)[key]
 
     def _prepare(self, part: slice) -> None:
         with np.errstate(over="ignore"):

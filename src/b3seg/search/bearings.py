@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from b3seg import devices
 from b3seg.arrays import Floats
 from b3seg.camera import Camera, unit
 from b3seg.errors import InputError
-from b3seg.raster import Rasteriser
 from b3seg.search import up as upright
 from b3seg.search.layout import Layout
 from b3seg.search.survey import Survey
@@ -25,11 +25,11 @@ SURVEYS_KEPT = 3
 
 
 class Bearings:
-    def __init__(self, splats: Splats, up: ArrayLike | None = None) -> None:
+    def __init__(self, splats: Splats, up: ArrayLike | None = None, device: str = "cpu") -> None:
         if not isinstance(splats, Splats):
             raise InputError("The scene must be a Scene. Open a file with b3seg.load(path).")
         self._given = None if up is None else direction(up)
-        self.raster = Rasteriser.of(splats)
+        self.raster = devices.rasteriser(splats, device)
         if not (self.raster.reach >= 0).any():
             raise InputError("The scene has no splat that can be seen. Use a trained Gaussian splat file.")
         self._judged: Floats | None = None
