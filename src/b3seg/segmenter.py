@@ -149,10 +149,15 @@ class Segmenter:
         (request,) = checked_texts([text], camera, seed)
         if self.settings.preset == "paper" or self._models.detects:
             raise InputError("Only the default preset with a SigLIP text model finds every instance.")
-        loop, survey, camera = self._begin(request)
+        loop, _, camera = self._begin(request)
         found: list[Selection] = []
         with loop.clock.stage("find"):
-            first, instances = opening.of_instances(request.name, camera, survey, *self._networks())
+            first, instances = opening.of_instances(
+                request.name,
+                camera,
+                self._bearings.survey(camera, self._models.siglip, wide=True),
+                *self._networks(),
+            )
         while True:
             try:
                 whole = loop.run(f"{request.name} {len(found) + 1}", first)
@@ -301,7 +306,15 @@ class Segmenter:
         elif self.settings.preset == "paper" or self._models.detects:
             yield opening.from_detector(self._text_reader(text).read, text, camera, survey)
         else:
-            yield opening.from_words(text, camera, survey, *self._networks())
+            try:
+                first = opening.from_words(text, camera, survey, *self._networks())
+            except NotFound:
+                if survey.layout is self._bearings.layout:
+                    raise
+                first = opening.from_words(
+                    text, None, self._bearings.survey(camera, wide=True), *self._networks()
+                )
+            yield first
 
     def _networks(self) -> tuple[Any, Any]:
         return self._models.sam, self._models.siglip

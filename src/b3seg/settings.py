@@ -27,7 +27,7 @@ class Settings:
     mask_model: str | Callable[..., Any] = SAM2  # a SAM 2, or a function as in docs/models.md
     policy: Policy = "eig"  # "sphere" takes a random candidate
     candidates: int = 20  # views scored per step
-    max_views: int = 8  # views after the first
+    max_views: int = 6  # views after the first
     target_accuracy: float = 0.9  # stop once the entropy bounds the accuracy this high; 1 never stops early
     prior: float = 1.0  # a and b of every splat's Beta at the start
 

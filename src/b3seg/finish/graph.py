@@ -26,7 +26,7 @@ COLOUR_STEP = 0.4  # or if one is black where the other is full in a channel
 NEIGHBOURS = 10
 SMOOTHING = 3.0
 HALF_SEEN = 0.05  # the share of a full view at which a splat's own evidence is half believed
-GROUND = 0.2  # the pull on what continues the ground
+GROUND = 0.06  # the pull on what continues the ground
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from b3seg.raster import Rasteriser
 from b3seg.threads import WORKERS
 from b3seg.views.extent import extent_of
 
-OUTSIDE = 0.6  # the weight of evidence against: soft edges reach past a mask more often than into it
+OUTSIDE = 0.45  # the weight of evidence against: soft edges reach past a mask more often than into it
 LIMB = 0.55  # the lean given to a limb: enough to outweigh its splats' own evidence
 LEAST_PIECE, TWIN = 0.02, 0.2  # of the largest piece's evidence
 
@@ -41,7 +41,7 @@ def finished(
         small = 1 - np.clip(np.sqrt(part.areas) / (0.02 * region.radius) - 0.5, 0, 1)
         against = OUTSIDE * (outside - small * rim).clip(0)
     else:
-        against = outside / OUTSIDE
+        against = 1.7 * outside
         if clutter := extent_of(belief, outside=True):
             radius = np.clip(0.4 * clutter.ball.radius, region.radius / 8, region.radius)
             scale = Ball(clutter.ball.centre, radius)

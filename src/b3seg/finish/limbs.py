@@ -42,7 +42,7 @@ def limbs(nodes: Nodes, chosen: Bools, sure: Floats, enclosed: Floats, up: Float
     rise = unit(nodes.points[hanging] - nodes.points[roots[hanging]]) @ up
     sizes = np.exp(nodes.log_sizes)
     # A thing that stands on the object, lies in the middle of it or is spread under it is one of its own.
-    own = (mean(rise) > 0.55) | (mean(enclosed[hanging]) > 0.4)
+    own = ((mean(rise) > 0.55) & (counts > 0.02 * chosen.sum())) | (mean(enclosed[hanging]) > 0.4)
     own |= (mean(rise) < -0.1) & (counts > 0.1 * chosen.sum())
     limb = (
         (counts < 0.4 * chosen.sum())

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from b3seg import devices
+from b3seg import devices, geometry
 from b3seg.arrays import Floats
 from b3seg.camera import Camera, unit
 from b3seg.errors import InputError
+from b3seg.geometry import Ball
 from b3seg.search import up as upright
 from b3seg.search.layout import Layout
 from b3seg.search.survey import Survey
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from b3seg.vision.siglip import Siglip
 
 SURVEYS_KEPT = 3
+NEIGHBOURHOOD = 2_500_000  # splats: about as many as one survey can cover
 
 
 class Bearings:
@@ -61,11 +63,24 @@ class Bearings:
             self._judged = upright.by_eye(self.layout, self._axes, judge)
         return self._judged
 
-    def survey(self, camera: Camera | None = None, judge: Siglip | None = None) -> Survey:
-        up = self.up(camera, judge)
-        survey = self._surveys.pop(up.tobytes(), None) or Survey(self.layout, up)
-        self._surveys = dict([*self._surveys.items(), (up.tobytes(), survey)][-SURVEYS_KEPT:])
+    def survey(self, camera: Camera | None = None, judge: Siglip | None = None, wide: bool = False) -> Survey:
+        """Of the scene; but in a vast one of a camera's neighbourhood alone, unless `wide`."""
+        up, region = self.up(camera, judge), None if wide or camera is None else self._region(camera)
+        key = up.tobytes() + (region.centre.tobytes() if region else b"")
+        survey = self._surveys.pop(key, None) or Survey(
+            Layout(self.raster, region) if region else self.layout, up
+        )
+        self._surveys = dict([*self._surveys.items(), (key, survey)][-SURVEYS_KEPT:])
         return survey
+
+    def _region(self, camera: Camera) -> Ball | None:
+        """It is centred on a grid, so that cameras close together share it."""
+        if len(self.raster) < 2 * NEIGHBOURHOOD:
+            return None
+        step = self.layout.core.radius / 16
+        centre = (camera.position / step).round() * step
+        lengths = geometry.distances(self.layout.points, centre)
+        return Ball(centre, float(np.quantile(lengths, NEIGHBOURHOOD / len(self.raster))))
 
     @cached_property
     def _axes(self) -> Floats:

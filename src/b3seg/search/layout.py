@@ -18,9 +18,12 @@ LEAST_WIDTH = 8  # in splat sizes: a smaller ball is a blur
 
 
 class Layout:
-    def __init__(self, raster: Rasteriser) -> None:
+    def __init__(self, raster: Rasteriser, region: Ball | None = None) -> None:
+        """Of the whole scene, or of the splats in a region of it."""
         self.raster = raster
-        rows = np.unique(geometry.weighted_sample(raster.opacities * (raster.reach >= 0), SAMPLES))
+        part = raster if region is None else raster.around(region.centre, region.radius)
+        self.count = len(part)
+        rows = part.rows[np.unique(geometry.weighted_sample(part.opacities * (part.reach >= 0), SAMPLES))]
         self.points = raster.means[rows]
         # Splats are small where the photographs were taken from close by, which is where the subject is.
         self._sizes = np.maximum(raster.reach[rows] / 3, 1e-30)

@@ -74,8 +74,11 @@ class WordLooker:
         if self.words.plural:
             masks = Masks.join([with_kin(seen, masks.take(np.argsort(-scores)[:5])), masks])
             masks = masks.take(shapes.distinct(masks.logits > 0, range(len(masks)), 0.92))
-            counts = np.array([len(shapes.pieces(logits > 1, 0.1)) for logits in masks.logits]).clip(1, 6)
-            scores = rate(masks) + PLURAL * np.log2(counts)
+            counts = np.array([len(shapes.pieces(logits > 1, 0.1)) for logits in masks.logits]).clip(1)
+            wanted = self.words.count
+            scores = rate(masks) + PLURAL * (
+                -1.5 * np.abs(np.log2(counts / wanted)) if wanted else np.log2(counts.clip(1, 6))
+            )
 
         embedded: dict[int, Floats] = {}
 

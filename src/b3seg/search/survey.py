@@ -73,7 +73,7 @@ class Survey:
                 view = self._views.pop(key, None) or _snapshots(self._view_shots(camera), siglip)
                 self._views = dict([*self._views.items(), (key, view)][-CAMERAS_KEPT:])
             yield view
-        count = int(np.clip(np.ceil(len(self.layout.raster) / SPLATS_PER_ROUND), 2, MOST_ROUNDS))
+        count = int(np.clip(np.ceil(self.layout.count / SPLATS_PER_ROUND), 2, MOST_ROUNDS))
         for number in range(count):
             with self._lock:
                 if number == len(self._rounds):

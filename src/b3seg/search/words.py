@@ -22,7 +22,10 @@ _THINGS = tuple(
     "a toy,a tool,food,an animal,a device,a container,a vehicle,a plant,a chair,a person,an object".split(",")
 )
 _DISHES = tuple("a plate,a bowl,a tray,a basket,a cutting board".split(","))
-_COUNTS = frozenset("both two three four five six seven eight nine ten several all".split())
+_NUMBERS = dict(
+    zip("both two three four five six seven eight nine ten".split(), [2, *range(2, 11)], strict=True)
+)
+_COUNTS = frozenset([*_NUMBERS, "several", "all"])
 _SINGULARS = frozenset(
     "lens thermos canvas atlas glasses sunglasses scissors pliers headphones trousers jeans".split()
 )
@@ -61,6 +64,7 @@ class Words:
         counted = bool(_COUNTS & set(before)) or noun == "pair"
         ends_in_s = bool(re.search(r"[a-z]{2}[^siu']s$", noun)) and noun not in _SINGULARS
         self.plural = (counted or ends_in_s) and not one
+        self.count = next((_NUMBERS[word] for word in before if word in _NUMBERS), None)
         self.part = bool({noun, noun.removesuffix("s"), noun.removesuffix("es")} & _PARTS)
         self.holder = noun in _HOLDERS and not {"of", "with", "and"} & set(text.lower().split())
         on_holder = not clauses or bool(_HOLDERS & set(clauses[-1].split()))

@@ -98,9 +98,10 @@ class Orbit:
         proxy: Rasteriser,
         cameras: Sequence[Camera],
         earlier: Sequence[Camera],
+        size: int = PROXY_SIZE,
     ) -> list[float]:
         """Each camera's Dirichlet EIG, weighted towards the objects, since unseen background is no gain."""
-        scale = (SIZE / PROXY_SIZE) ** 2
+        scale = (SIZE / size) ** 2
         shares = np.empty((len(proxy), len(beliefs)))
         for share, belief, ball in zip(shares.T, beliefs, balls, strict=True):
             inside, outside = belief.verdicts(proxy).T
@@ -111,10 +112,10 @@ class Orbit:
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
         for camera in earlier:
             if camera not in self._shown:
-                self._shown[camera] = proxy.frame(camera.fitted(PROXY_SIZE)).visibility() * scale
+                self._shown[camera] = proxy.frame(camera.fitted(size)).visibility() * scale
         shown = np.sum([self._shown[camera] for camera in earlier], axis=0)
         counts = beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None]
-        return proxy.gains([camera.fitted(PROXY_SIZE) for camera in cameras], counts, weights, scale).tolist()
+        return proxy.gains([camera.fitted(size) for camera in cameras], counts, weights, scale).tolist()
 
 
 def framing(extent: Extent, side: Floats, up: Floats, margin: float) -> Camera:
