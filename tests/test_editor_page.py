@@ -100,9 +100,9 @@ def click(page, name, *modifiers):
 
 def drag(page, start, end):
     box = page.locator("#view").bounding_box()
-    page.mouse.move(*np.add(start, (box["x"], box["y"])))
+    page.mouse.move(*np.add(start, (box["x"], box["y"])).tolist())
     page.mouse.down()
-    page.mouse.move(*np.add(end, (box["x"], box["y"])), steps=2)
+    page.mouse.move(*np.add(end, (box["x"], box["y"])).tolist(), steps=2)
     page.mouse.up()
     settle(page)
 

@@ -29,7 +29,7 @@ class Thumbnail:
         pixels = _small(view.image)
         if view.mask is not None:
             mask = _small(view.mask * np.uint8(255)) > 127
-            pixels = outline(tint(pixels, mask, strength=0.3), mask, width=1)
+            pixels = outline(tint(pixels, ~mask, (0, 0, 0), strength=0.5), mask)
         x, y, z = view.camera.forward.tolist()
         return cls(data_url(pixels), bool(view.used), (x, y, z))
 

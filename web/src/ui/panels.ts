@@ -34,7 +34,7 @@ export function bindPrompt(editor: Editor) {
     const [mode, before] = [editor.modeOf(event), editor.state.active];
     editor.viewer.canvas.focus();
     await editor.search(mode, { text: prompt.value });
-    if (editor.state.active !== before && !editor.pending) revealSelection(editor);
+    if (editor.state.active !== before && !editor.state.busy) revealSelection(editor);
   };
   editor.watch(() => {
     const hints = {

@@ -40,7 +40,7 @@ export class Look {
               vec3 low = mix(vec3(0.2, 0.26, 0.42), vec3(1.0, 0.85, 0.2), min(2.0 * chance, 1.0));
               splat.rgba.rgb = mix(low, vec3(1.0, 0.25, 0.63), max(2.0 * chance - 1.0, 0.0)) * (0.45 + 0.7 * light);
             } else if (selected && ${i.show} == ${is("tint")}) {
-              splat.rgba.rgb = mix(splat.rgba.rgb, vec3(1.0, 0.25, 0.63) * (0.55 + 0.5 * light), 0.6);
+              splat.rgba.rgb = mix(splat.rgba.rgb, vec3(1.0, 0.2, 0.72) * (0.45 + 0.8 * light), 0.8);
             }
             if (selected) {
               splat.center = ${i.scale} * quatVec(${i.turn}, splat.center) + ${i.shift};
