@@ -15,7 +15,7 @@ from b3seg import threads
 from b3seg.threads import Job, Result
 
 LANES = 2  # fixed, so that results do not depend on the machine
-_NAME = "lane"
+_NAME = "b3seg-lane"
 
 
 def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
@@ -29,8 +29,7 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
 
 @cache
 def _pool(process: int, torch_threads: int) -> ThreadPoolExecutor:
-    # With a core each, the lanes are named as workers, whose kernels run in place.
-    pool = ThreadPoolExecutor(LANES, f"{threads.NAME if threads.WORKERS < 2 * LANES else 'b3seg'}-{_NAME}")
+    pool = ThreadPoolExecutor(LANES, _NAME, threads.keep_in_place if threads.WORKERS < 2 * LANES else None)
     if torch_threads:
         import torch
 

@@ -17,7 +17,7 @@ from b3seg.raster.constants import (
     TILE_BLOCKS,
 )
 from b3seg.raster.discs import MAX_W, WX, WY
-from b3seg.raster.lanes import any_less, exp2, if_less, load, prefetch, store, total
+from b3seg.raster.lanes import exp2, if_less, load, prefetch, store, total, where_less
 from b3seg.raster.project import DEPTH, HALF_LOG2E, LOG_OPACITY, UX, UY, VY, X, Y
 from b3seg.raster.tiles import INDEX_BITS
 from b3seg.threads import kernel
@@ -34,6 +34,7 @@ _block, _lane = np.divmod(np.arange(_BLOCKS * LANES), LANES)
 _PIXEL_X = _block % TILE_BLOCKS * BLOCK + _lane % BLOCK
 _PIXEL_Y = _block // TILE_BLOCKS * BLOCK + _lane // BLOCK
 _CENTRES = np.concatenate([_PIXEL_X, _PIXEL_Y]).astype(np.float32) + 0.5
+_MIDDLES = _CENTRES.reshape(-1, LANES).mean(axis=1)  # of the blocks: every x, then every y
 
 
 @kernel
@@ -64,6 +65,7 @@ def blend_row(
     spare = np.zeros((partial + layers + 1) * LANES, np.float32)
     tile = spare[-(spare.ctypes.data // 4) % LANES :]  # vectors must not straddle cache lines
     tile[: len(_CENTRES)] = _CENTRES
+    middles = _MIDDLES.copy()
 
     for column in range(first, first + len(starts) - 1):
         left, top = column * TILE, row * TILE
@@ -91,6 +93,8 @@ def blend_row(
             cx, cy = footprints[k, X] - np.float32(left), footprints[k, Y] - np.float32(top)
             ux, uy, vy = footprints[k, UX], footprints[k, UY], footprints[k, VY]
             log_opacity, depth = footprints[k, LOG_OPACITY], footprints[k, DEPTH]
+            if tilts is None:
+                todo &= _blocks_reached(middles, cx, cy, ux, uy, vy, log_opacity - np.float32(_CUT_OFF))
             while todo:
                 b = trailing_zeros(todo)
                 todo &= todo - 1
@@ -102,8 +106,6 @@ def blend_row(
                     hit, dot = (u * u + v * v) / (w * w), (dx * dx + dy * dy) * _DOT
                     hit = if_less(0, w, if_less(w, tilts[k, MAX_W], hit, dot), dot)
                     power = log_opacity - if_less(hit, dot, hit, dot)
-                if not any_less(_CUT_OFF, power):
-                    continue
                 alpha = if_less(_CUT_OFF, power, exp2(power), 0)
                 before = load(tile, plane_t + b)
                 weight = before * if_less(alpha, MAX_ALPHA, alpha, MAX_ALPHA)
@@ -111,9 +113,11 @@ def blend_row(
                 weight = if_less(after, MIN_TRANSMITTANCE, 0, weight)
                 after = if_less(after, MIN_TRANSMITTANCE, 0, after)
                 store(tile, plane_t + b, after)
-                live ^= np.int64(any_less(0, before) & ~any_less(0, after)) << b
-                known = load(tile, plane_depth + b)
-                store(tile, plane_depth + b, if_less(after, 0.5, if_less(depth, known, depth, known), known))
+                live ^= np.int64(where_less(0, after) == 0) << b
+                if channels:
+                    known = load(tile, plane_depth + b)
+                    nearest = if_less(depth, known, depth, known)
+                    store(tile, plane_depth + b, if_less(after, 0.5, nearest, known))
                 for c in range(channels):
                     at = plane_values + c * _BLOCKS + b
                     store(tile, at, load(tile, at) + weight * values[k, c])
@@ -133,6 +137,22 @@ def blend_row(
                 image[channels, y, x] = tile[plane_depth * LANES + p]
                 for c in range(channels):
                     image[c, y, x] = tile[(plane_values + c * _BLOCKS) * LANES + p]
+
+
+@kernel
+def _blocks_reached(
+    middles: Floats, cx: float, cy: float, ux: float, uy: float, vy: float, most: float
+) -> int:
+    """The set of a tile's blocks in which u^2 + v^2 may be under `most`. A needle misses most of its box."""
+    half = np.float32(BLOCK / 2 - 0.49)
+    slack_u, slack_v, reached = half * (abs(ux) + abs(uy)), half * abs(vy), 0
+    for run in range(_BLOCKS // LANES):
+        dx, dy = load(middles, run) - cx, load(middles, _BLOCKS // LANES + run) - cy
+        u, v = dx * ux + dy * uy, dy * vy
+        u, v = if_less(u, 0, 0 - u, u) - slack_u, if_less(v, 0, 0 - v, v) - slack_v
+        u, v = if_less(u, 0, 0, u), if_less(v, 0, 0, v)
+        reached |= where_less(u * u + v * v, most) << run * LANES
+    return reached
 
 
 @kernel

@@ -72,12 +72,13 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def any_less(_: Any, a: Any, b: Any) -> Any:
-    def build(ll: Any, a: Any, b: Any) -> Any:
-        bits = ll.bitcast(ll.fcmp_ordered("<", a, b), ir.IntType(LANES))
-        return ll.icmp_unsigned("!=", bits, bits.type(0))
+def where_less(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a < b."""
 
-    return _emit(types.boolean, (a, b), build)
+    def build(ll: Any, a: Any, b: Any) -> Any:
+        return ll.zext(ll.bitcast(ll.fcmp_ordered("<", a, b), ir.IntType(LANES)), ir.IntType(64))
+
+    return _emit(types.int64, (a, b), build)
 
 
 @intrinsic

@@ -45,15 +45,23 @@ class Match:
 
 def find(words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip) -> Match:
     leads = _Leads(words, WordLooker(words, survey, sam, siglip).look, survey)
-    match, seen = None, list[Snapshot]()
-    for snapshots in survey.rounds(camera, siglip):
+    match, doubtful, seen = None, None, list[Snapshot]()
+    for number, snapshots in enumerate(survey.rounds(camera, siglip)):
         seen += snapshots
         leads.add(snapshots)
         leads.follow(SURE - 1)
         if leads.presence > SURE and (match := leads.verified()):
             break
+        # The given view may show it badly. A look from other sides costs far less than a survey.
+        if camera is not None and number == 0 and leads.presence > FOUND - 1:
+            doubtful = leads.verified()
+            if doubtful and doubtful.presence > SURE:
+                match = doubtful
+                break
     else:
         leads.follow(WORTH_A_LOOK)
+        if doubtful and doubtful.presence > leads.presence:
+            match = doubtful
 
     # A patch of floor passes for "floor", but the whole of it is meant.
     if (match is None or match.looks[0].on_ground(survey.up)) and words.names_surface:
@@ -66,7 +74,7 @@ def find(words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: 
     for _ in range(2):
         if match is None and leads.presence > FOUND - 1:
             match = leads.verified()
-    if match:
+    if match := match or doubtful:
         return replace(match, snapshots=seen)
     raise NotFound(not_found_message(words.text), leads.closest())
 
