@@ -46,3 +46,9 @@ def test_shapes_follow_any_linear_map_and_broken_rows_stay_broken(linear):
 def test_bad_matrices(matrix):
     with pytest.raises(b3seg.InputError, match="4 x 4"):
         transformed(random_splats(1), matrix)
+
+
+def test_a_stretch_that_overflows_ends_and_breaks_the_rows():
+    splats = random_splats(5)
+    splats.log_scales[:] = 10
+    assert not transformed(splats, affine(TURN * (1e307, 1, 1))).drawable.any()

@@ -77,6 +77,9 @@ def _stretched(splats: Splats, linear: Floats) -> tuple[Floats, Floats]:
     log_scales, wxyz, sound = splats.log_scales.copy(), splats.wxyz.copy(), splats.drawable
     if sound.any():
         axes = Rotation.from_quat(wxyz[sound], scalar_first=True).as_matrix()
-        directions, sizes, _ = np.linalg.svd(linear @ axes * np.exp(log_scales[sound, None], dtype=float))
-        log_scales[sound], wxyz[sound] = np.log(sizes), _quaternions(directions)
+        scale = np.abs(linear).max()  # kept apart, since LAPACK never returns from an infinity
+        directions, sizes, _ = np.linalg.svd(
+            linear / scale @ axes * np.exp(log_scales[sound, None], dtype=float)
+        )
+        log_scales[sound], wxyz[sound] = np.log(sizes) + np.log(scale), _quaternions(directions)
     return log_scales, wxyz
