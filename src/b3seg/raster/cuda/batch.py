@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from b3seg.raster.cuda.tiles import spread
 from b3seg.raster.project import lens_of, pose_of
 
 MAX_ITEMS = 1 << 30  # entries, tiles or views x splats in a batch; kernels count them in 32 bits
+_LAUNCHING = Lock()  # two threads would compile a kernel twice, and upset Triton's interpreter
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Tuning:
     tile: int = 8  # pixels along a side
     chunk: int = 16  # splats that a tile blends at once
     warps: int = 1  # to a tile
-    block: int = 256  # splats or entries to a program of the other kernels
+    block: int = 128  # splats or entries to a program of the other kernels
 
 
 class Batch:
@@ -103,7 +105,7 @@ class Batch:
             gains.zero_()
         else:
             arrays = self._ends, self._owners, self._weighed(None), counts, weights, gains
-            gain[(self._cells,)](*arrays, float(scale), *counts.shape, BLOCK=self._tuning.block)
+            _launch(gain, (self._cells,), *arrays, float(scale), *counts.shape, BLOCK=self._tuning.block)
         views = len(self._cameras)
         return gains.view(self._cells // views, views).sum(dim=0, dtype=torch.float64)
 
@@ -118,7 +120,9 @@ class Batch:
 
     def _place(self, tallies: Tensor, setback: Tensor | None, write: bool) -> None:
         splats = self._scene.splats
-        place[(self._cells,)](
+        _launch(
+            place,
+            (self._cells,),
             *(self._scene.table, self._rows, setback, self._numbers, tallies),
             *(self._footprints, self._boxes, self._owners),
             *(len(splats), len(self._rows), len(self._cameras), self._across, self._down, int(write)),
@@ -127,14 +131,16 @@ class Batch:
             **self._constants,
         )
 
-    def _sorted(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """`starts`, `ranks` and `entries`, as the blending kernels take them."""
+    def _sorted(self, count: int) -> tuple[Tensor, Tensor]:
+        """`starts` and `entries`, as the blending kernels take them."""
         order = self._footprints[:, layout.DEPTH.value].contiguous().argsort(stable=True)
         ends = self._boxes[:, layout.AREA.value][order].cumsum(0, dtype=torch.int32)
         # A radix sort takes a pass for each byte of its keys.
         kind = torch.int16 if self._tiles < torch.iinfo(torch.int16).max else torch.int32
         keys, entries = self._empty(kind, count), self._empty(torch.int32, count)
-        spread[(cdiv(count, self._tuning.block),)](
+        _launch(
+            spread,
+            (cdiv(count, self._tuning.block),),
             *(order, ends, self._boxes, self._footprints, keys, entries),
             *(len(order), (len(order) - 1).bit_length(), count, self._across, self._down, self._tiles),
             BLOCK=self._tuning.block,
@@ -142,7 +148,7 @@ class Batch:
         )
         keys, ranks = keys.sort(stable=True)
         tiles = torch.arange(self._tiles + 1, dtype=kind, device=keys.device)
-        return torch.searchsorted(keys, tiles, out_int32=True), ranks, entries
+        return torch.searchsorted(keys, tiles, out_int32=True), entries[ranks]
 
     def _weighed(self, maps: Tensor | None) -> Tensor:
         sums = self._empty(torch.float64, len(self._owners), 1 if maps is None else len(maps)).zero_()
@@ -151,13 +157,20 @@ class Batch:
         return sums
 
     def _blend(self, kernel: Any, source: Tensor | None, target: Tensor, layers: int) -> None:
-        kernel[self._tiles, max(1, cdiv(layers, layout.LAYERS.value))](
+        _launch(
+            kernel,
+            (self._tiles, max(1, cdiv(layers, layout.LAYERS.value))),
             *(*self._lists, self._footprints, self._numbers, source, target),
             *(layers, self._across, self._down),
             CHUNK=self._tuning.chunk,
             num_warps=self._tuning.warps,
             **self._constants,
         )
+
+
+def _launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
+    with _LAUNCHING:
+        kernel[grid](*arguments, **constants)
 
 
 def _numbers(camera: Camera) -> list[float]:

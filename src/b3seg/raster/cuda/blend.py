@@ -2,7 +2,7 @@
 
 Each thread has a block's splats for its own pixels, so the scan for transmittance stays in its registers.
 Sums over pixels or splats are matrix products, which three TF32 passes keep to float32's accuracy.
-Tile t has the footprints `entries[ranks[starts[t]:starts[t + 1]]]`.
+Tile t has the footprints `entries[starts[t]:starts[t + 1]]`.
 """
 
 import triton
@@ -14,7 +14,6 @@ from b3seg.raster.cuda import layout as at
 @triton.jit(do_not_specialize=["layers", "across", "down"])
 def weigh(
     starts: tl.tensor,
-    ranks: tl.tensor,
     entries: tl.tensor,
     footprints: tl.tensor,
     cameras: tl.tensor,
@@ -38,9 +37,11 @@ def weigh(
         factors = factors.to(tl.float32)
     start, end = tl.load(starts + tl.program_id(0)), tl.load(starts + tl.program_id(0) + 1)
     light = inside.to(tl.float32)
+    coming = tl.load(entries + start + tl.arange(0, CHUNK), start + tl.arange(0, CHUNK) < end, 0)
     while start < end:
-        slot, listed = _chunk(ranks, entries, start, end, CHUNK)
-        weights, after = _weights(footprints, slot, listed, x, y, light, DISCS)
+        index, slot = start + tl.arange(0, CHUNK), coming.to(tl.int64)
+        listed, coming = index < end, tl.load(entries + index + CHUNK, index + CHUNK < end, 0)
+        weights, after, _depth = _weights(footprints, slot, listed, x, y, light, DISCS)
         if maps is not None:
             gathered = tl.dot(weights, factors, input_precision="tf32x3")
             wanted = listed[:, None] & (layer < layers) & (gathered != 0)
@@ -55,7 +56,6 @@ def weigh(
 @triton.jit(do_not_specialize=["channels", "across", "down"])
 def paint(
     starts: tl.tensor,
-    ranks: tl.tensor,
     entries: tl.tensor,
     footprints: tl.tensor,
     cameras: tl.tensor,
@@ -75,14 +75,14 @@ def paint(
     light = inside.to(tl.float32)
     blended = tl.full([TILE * TILE, at.LAYERS], 0, tl.float32)
     median = tl.full([TILE * TILE], at.INFINITY, tl.float32)
+    coming = tl.load(entries + start + tl.arange(0, CHUNK), start + tl.arange(0, CHUNK) < end, 0)
     while start < end:
-        slot, listed = _chunk(ranks, entries, start, end, CHUNK)
-        weights, after = _weights(footprints, slot, listed, x, y, light, DISCS)
+        index, slot = start + tl.arange(0, CHUNK), coming.to(tl.int64)
+        listed, coming = index < end, tl.load(entries + index + CHUNK, index + CHUNK < end, 0)
+        weights, after, depth = _weights(footprints, slot, listed, x, y, light, DISCS)
         own = tl.load(values + slot[:, None] * channels + channel, listed[:, None] & (channel < channels), 0)
         blended += tl.dot(tl.trans(weights), own, input_precision="tf32x3")
-        footprint = footprints + slot * (at.DISC_FOOTPRINT if DISCS else at.FOOTPRINT)
-        depth = tl.load(footprint + at.DEPTH, listed, at.INFINITY)
-        median = tl.minimum(median, tl.min(tl.where(after < 0.5, depth[:, None], at.INFINITY), 0))
+        median = tl.minimum(median, tl.min(tl.where(after < 0.5, depth, at.INFINITY), 0))
         light = tl.min(after, 0)
         start = tl.where(tl.max(light) < at.MIN_TRANSMITTANCE, end, start + CHUNK)
     tl.store(image + channel * plane + pixel[:, None], blended, inside[:, None] & (channel < channels))
@@ -102,12 +102,16 @@ def _pixels(
 
 
 @triton.jit
-def _chunk(
-    ranks: tl.tensor, entries: tl.tensor, start: tl.tensor, end: tl.tensor, CHUNK: tl.constexpr
+def _four(
+    footprints: tl.tensor, slot: tl.tensor, FROM: tl.constexpr, DISCS: tl.constexpr
 ) -> tuple[tl.tensor, ...]:
-    """The next footprints, the last one repeated as padding; and which of them count."""
-    index = start + tl.arange(0, CHUNK)
-    return tl.load(entries + tl.load(ranks + tl.minimum(index, end - 1))).to(tl.int64), index < end
+    """Four columns of some footprints, each [splats, 1], from one vector load."""
+    first = footprints + slot * (at.DISC_FOOTPRINT if DISCS else at.FOOTPRINT) + FROM
+    columns = tl.load(first[:, None] + tl.arange(0, 4)[None, :])
+    even, odd = tl.split(tl.reshape(columns, [slot.shape[0], 2, 2]))
+    a, c = tl.split(even)
+    b, d = tl.split(odd)
+    return a[:, None], b[:, None], c[:, None], d[:, None]
 
 
 @triton.jit
@@ -120,16 +124,17 @@ def _weights(
     light: tl.tensor,
     DISCS: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    """[splats, pixels]: alpha x T, and T behind each splat, given T in front of them all."""
-    footprint = footprints + slot * (at.DISC_FOOTPRINT if DISCS else at.FOOTPRINT)
-    dx, dy = x[None, :] - tl.load(footprint + at.X)[:, None], y[None, :] - tl.load(footprint + at.Y)[:, None]
-    u = dx * tl.load(footprint + at.UX)[:, None] + dy * tl.load(footprint + at.UY)[:, None]
-    v = dy * tl.load(footprint + at.VY)[:, None]
-    log_opacity = tl.load(footprint + at.LOG_OPACITY, listed, -at.INFINITY)[:, None]
+    """[splats, pixels]: alpha x T, and T behind each splat, given T in front of them all; and the depths."""
+    px, py, ux, uy = _four(footprints, slot, at.X, DISCS)
+    vy, log_opacity, depth, _ = _four(footprints, slot, at.VY, DISCS)
+    log_opacity = tl.where(listed[:, None], log_opacity, -at.INFINITY)
+    dx, dy = x[None, :] - px, y[None, :] - py
+    u, v = dx * ux + dy * uy, dy * vy
     if DISCS:
-        w = dx * tl.load(footprint + at.WX)[:, None] + dy * tl.load(footprint + at.WY)[:, None] + 1
+        wx, wy, max_w, _ = _four(footprints, slot, at.WX, DISCS)
+        w = dx * wx + dy * wy + 1
         hit, dot = (u * u + v * v) / (w * w), (dx * dx + dy * dy) * at.DOT
-        met = (w > 0) & (w < tl.load(footprint + at.MAX_W)[:, None]) & (hit < dot)
+        met = (w > 0) & (w < max_w) & (hit < dot)
         power = log_opacity - tl.where(met, hit, dot)
     else:
         power = log_opacity - u * u - v * v
@@ -137,4 +142,8 @@ def _weights(
     clear = 1 - alpha
     after = light[None, :] * tl.cumprod(clear, 0)
     before = after * tl.rsqrt(clear * clear)  # quicker than a division
-    return tl.where(after < at.MIN_TRANSMITTANCE, 0, alpha * before), after
+    return (
+        tl.where(after < at.MIN_TRANSMITTANCE, 0, alpha * before),
+        after,
+        tl.where(listed[:, None], depth, at.INFINITY),
+    )

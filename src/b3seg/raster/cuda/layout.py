@@ -13,8 +13,9 @@ from b3seg.raster import constants, project
 MEAN, OPACITY, AXES = map(tl.constexpr, (0, 3, 4))
 # A camera's numbers: its three axes, its position as a float32 and what that lacks, then `lens_of`.
 POSITION, LENS, CAMERA = map(tl.constexpr, (9, 15, 22))
-# Columns of a footprint, as in `raster.project`. Only discs have the last three, as in `raster.discs`.
-X, Y, UX, UY, VY, LOG_OPACITY, DEPTH, WX, WY, MAX_W = map(tl.constexpr, range(10))
+# Columns of a footprint, as in `raster.project`; then those of a disc's tilt. They are read four at a time.
+X, Y, UX, UY, VY, LOG_OPACITY, DEPTH = map(tl.constexpr, range(7))
+WX, WY, MAX_W = map(tl.constexpr, range(8, 11))
 FOOTPRINT, DISC_FOOTPRINT = map(tl.constexpr, (8, 12))
 # Columns of a box of tiles. FIRST counts through the tiles of all the views.
 FIRST, WIDE, AREA, BOX = map(tl.constexpr, range(4))

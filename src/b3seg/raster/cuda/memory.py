@@ -14,7 +14,7 @@ from b3seg.errors import InputError
 
 
 def upload(array: ArrayLike, dtype: DTypeLike = np.float32) -> Tensor:
-    """Does not wait for the GPU: the driver has its own copy of pageable memory when it returns."""
+    """The array is free again at once: the driver takes its own copy of pageable memory."""
     tensor = torch.from_numpy(np.require(array, dtype, ("C", "W", "A")))
     return tensor.to(devices.torch_device("cuda"), non_blocking=True)
 

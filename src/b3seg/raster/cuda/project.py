@@ -34,6 +34,9 @@ def place(
     nothing has the size views x splats. `write` is no constant, as two compilations might round differently.
     """
     cell = tl.program_id(0)
+    first = tl.load(tallies + cell - 1, (write != 0) & (cell > 0), 0)
+    if tl.load(tallies + cell, write != 0, -1) == first:
+        return
     view, index = cell % views, cell // views * BLOCK + tl.arange(0, BLOCK)
     splat, camera = table + tl.load(rows + index, index < count, 0), cameras + view * at.CAMERA
     stride = total.to(tl.int64)
@@ -42,8 +45,8 @@ def place(
     cx, cy = tl.load(camera + at.LENS + 4), tl.load(camera + at.LENS + 5)
     near = tl.load(camera + at.LENS + 6)
 
-    x, y, z = _turned(camera, _offset(splat, stride, camera, 0), _offset(splat, stride, camera, 1),
-                      _offset(splat, stride, camera, 2))  # fmt: skip
+    x, y = _offset(splat, stride, camera, 0), _offset(splat, stride, camera, 1)
+    x, y, z = _turned(camera, x, y, _offset(splat, stride, camera, 2))
     log_opacity, inverse = tl.load(splat + stride * at.OPACITY), 1 / z
     px, py = fx * x * inverse + cx, fy * y * inverse + cy
     tx, ty = px - cx, py - cy
@@ -86,16 +89,13 @@ def place(
         tl.store(tallies + cell, tl.sum(ones).to(tl.int64))
         tl.store(tallies + tl.num_programs(0) + cell, tl.sum((ones * tiles).to(tl.int64)))
     else:
-        slot = tl.load(tallies + cell - 1, cell > 0, 0) + tl.cumsum(ones, 0) - 1
+        slot = first + tl.cumsum(ones, 0) - 1
         tl.store(owners + slot, view * count + index, shown)
         box = boxes + slot * at.BOX
         tl.store(box + at.FIRST, (view * down + row) * across + column, shown)
         tl.store(box + at.WIDE, columns, shown)
         tl.store(box + at.AREA, tiles, shown)
-        if setback is not None:
-            depth = z + tl.load(setback + index, shown, 0)
-        else:
-            depth = z
+        depth = z if setback is None else z + tl.load(setback + index, shown, 0)
         footprint = footprints + slot * (at.DISC_FOOTPRINT if DISCS else at.FOOTPRINT)
         tl.store(footprint + at.X, px, shown)
         tl.store(footprint + at.Y, py, shown)
