@@ -1,11 +1,13 @@
 """The editor's server, driven as its page drives it."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from editor_stand_in import (
     rows_of,
     saved_scene,
     selected,
+    three_balls,
 )
 from numpy.testing import assert_array_equal
 
@@ -28,6 +31,7 @@ import b3seg
 from b3seg.cli import main
 from b3seg.editor import bundle, history
 from b3seg.editor.server import listen
+from b3seg.editor.storage import folder_for
 
 RED, GREEN, BLUE = map(rows_of, ("red ball", "green ball", "blue ball"))
 
@@ -68,11 +72,16 @@ def contents(folder):
 
 
 def test_every_route_needs_the_token_a_local_host_and_its_own_origin(client):
-    for route in ("/", "/editor.js", "/api/state", "/api/blocks/original", "/api/bounds", "/api/exports/a"):
+    posts = {"/api/command": {"do": "undo"}, "/api/pick": {"view": VIEW, "pixel": (1, 1)}}
+    gets = ("/", "/editor.js", "/api/state", "/api/blocks/original", "/api/bounds", "/api/exports/a", "/a/b")
+    strangers = ({"Host": "other.test"}, {"Host": "localhost.test"}, {"Origin": "http://127.0.0.1:1"})
+    for route in (*gets, *posts):
         for query in ("", "token=", "token=wrong", "token=%C3%A9"):
-            assert client.request(route, query=query)[0] == 403
-    for headers in ({"Host": "other.test"}, {"Host": "localhost.test"}, {"Origin": "http://127.0.0.1:1"}):
-        assert client.request("/api/command", {"do": "undo"}, headers)[0] == 403
+            assert client.request(route, posts.get(route), query=query)[0] == 403
+        for headers in (*strangers, {"Origin": "null"}):
+            assert client.request(route, posts.get(route), headers)[0] == 403
+        for headers in ({"Content-Length": "1000000"}, {"Transfer-Encoding": "chunked"}):
+            assert client.request(route, None, headers)[0] == 413
     tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert client.request("/api/command", {"do": "undo"}, tunnel)[0] == 202
 
@@ -131,6 +140,75 @@ def test_a_new_click_cuts_the_last_one_short(path, folder):
             client.send("search", view=VIEW, click=pixel_of(name))
             client.until(lambda state, name=name: np.isin(selected(state), rows_of(name)).any())
         assert np.isin(selected(client.do("stop")), BLUE).all()
+
+
+@pytest.fixture
+def held(path, folder):
+    """An editor with the red ball selected, and the gate that holds its searches back."""
+
+    class Held(StandIn):
+        def for_scene(self, scene, up):
+            return Held(scene, self.gate)
+
+        def steps(self, text, *, until, **request):
+            while not self.gate.wait(0.01) and not until():
+                pass
+            yield from super().steps(text, until=until, **request)
+
+    (gate := threading.Event()).set()
+    with editor(path, folder, Held(gate=gate)) as client:
+        client.search("red ball")
+        gate.clear()
+        yield client, gate
+
+
+def test_what_was_meant_for_a_failed_search_does_not_hit_the_last_object(held):
+    client, gate = held
+    client.send("search", view=VIEW, text="teapot")
+    client.send("search", view=VIEW, text="green ball", mode="add")
+    client.send("delete", patch=False)
+    client.send("search", view=VIEW, text="blue ball")
+    last = client.send("delete", patch=False)
+    gate.set()
+    state = client.until(lambda state: state["done"] == last)
+    assert [(entry["name"], entry["splats"]) for entry in state["objects"]] == [("red ball", BALL)]
+    assert_array_equal(np.flatnonzero(state["marks"] == 0), BLUE)
+
+
+def test_undo_takes_back_a_search_at_once_and_nothing_more(held):
+    client, _ = held
+    client.send("search", view=VIEW, text="blue ball")
+    assert_array_equal(selected(client.do("undo")), RED)
+
+
+def test_a_search_by_words_is_finished_whatever_follows(held):
+    client, gate = held
+    client.send("search", view=VIEW, text="blue ball")
+    last = client.send("search", view=VIEW, click=pixel_of("green ball"))
+    gate.set()
+    state = client.until(lambda state: state["done"] == last)
+    assert [entry["splats"] for entry in state["objects"]] == [BALL] * 3
+
+
+@pytest.mark.parametrize("correction", ["brush", "search"])
+def test_the_slider_comes_back_after_a_correction_at_another_looseness(client, correction):
+    client.search("red ball")
+    client.do("looseness", value=0.1)
+    if correction == "brush":
+        client.do("brush", view=VIEW, points=[pixel_of("blue ball")], radius=5)
+    else:
+        client.search("blue ball", mode="add")
+    assert np.isin(RED, selected(client.do("looseness", value=0.5))).all()
+
+
+def test_the_exported_list_has_distinct_names_and_no_copies(client, path, folder):
+    assert "Select one" in client.do("export", what="list", format="npz")["notice"]["text"]
+    client.search("red ball")
+    client.do("rename", number=client.search("blue ball")["active"], name="red ball")
+    client.do("move", translate=(0, 1, 0), duplicate=True)
+    exported(client, "list", "npz")
+    listed = b3seg.load_selections(folder / "selection.npz", b3seg.load(path))
+    assert [each.name for each in listed] == ["red ball", "red ball 2"]
 
 
 def test_readings_and_looseness(client):
@@ -242,7 +320,7 @@ def test_work_that_cannot_be_opened_is_left_as_it_is(path, folder, tmp_path):
         with pytest.raises(b3seg.InputError, match="Another b3seg edit"), editor(path, folder):
             pass
     b3seg.load(path)[1:].save(tmp_path / "other.ply")
-    refused(tmp_path / "other.ply", "another scene, balls.ply")
+    refused(tmp_path / "other.ply", "another scene: balls.ply")
     next(folder.glob("work/*.npz")).write_bytes(b"PK")
     refused(path, "damaged")
     index = folder / "work" / "work.json"
@@ -252,24 +330,51 @@ def test_work_that_cannot_be_opened_is_left_as_it_is(path, folder, tmp_path):
     refused(path, "damaged")
 
 
-def test_version_1_of_the_saved_work_opens(path, folder):
-    """Written from docs/editor.md. Every release must pass this as it stands."""
-    scene, work, change, piece = b3seg.load(path), folder / "work", "a" * 24, "b" * 24
-    work.mkdir(parents=True)
-    arrays = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")
-    values = {name: getattr(scene, name)[[7, 8]] for name in arrays}
-    np.savez(work / f"{change}.npz", removed=[0, 1], ids=[5, len(scene)], sources=[5, 8], **values)
-    figures = {"chosen": [True] * 3, "probability": np.ones(3, "f4"), "counts": np.ones((3, 2), "f4")}
-    facts = {"corrections": np.zeros(3, "i1"), "prior": 1.0, "confidence": 0.9, "views": b"[]"}
-    np.savez(work / f"{piece}.npz", ids=[1, 5, len(scene)], **figures, **facts)
-    entry = {"number": 1, "name": "old", "piece": piece, "looseness": 0.5, "draft": False}
-    step = {"label": "move", "changes": [change], "objects": [entry], "active": 1}
-    about = {"version": 1, "scene": "balls.ply", "row_count": len(scene), "fingerprint": scene.fingerprint}
-    (work / "work.json").write_text(json.dumps(about | {"up": UP, "history": {"steps": [step], "at": 0}}))
+def test_version_1_of_the_saved_work_opens(tmp_path):
+    """The fixture was saved by the first release. Every release must pass this as it stands."""
+    folder = shutil.copytree(Path(__file__).parent / "fixtures" / "editor-version-1", tmp_path / "copy")
+    with editor(folder / "input.ply", folder, up=None) as client:
+        state = client.state()
+        assert [(entry["name"], entry["splats"]) for entry in state["objects"]] == [
+            ("blue ball", 30),
+            ("blå kopia", 30),
+        ]
+        assert state["home"]["up"] == [0, 0, 1] and (state["undo"], state["redo"]) == ("delete", "select")
+        assert exported(client, "scene") == (folder / "edited.ply").read_bytes()
+        state = client.do("redo")
+        assert names(state)[-1] == "green ball" and len(state["strip"]) == 2
+        while client.do("undo")["undo"]:
+            pass
+        assert exported(client, "scene") == as_ply(b3seg.load(folder / "input.ply"), tmp_path)
+
+
+def test_scenes_of_one_name_each_get_and_find_their_own_folder(path, folder, tmp_path):
+    b3seg.load(path)[1:].save(other := tmp_path / "other.ply")
+    for scene, expected in [(path, folder), (other, tmp_path / "out-2")] * 2:
+        assert folder_for(b3seg.load(scene), folder) == expected
+        with editor(scene, expected) as client:
+            client.search("red ball")
+    shutil.rmtree(folder)
+    assert folder_for(b3seg.load(other), folder) == tmp_path / "out-2"
+
+
+def test_a_folder_that_cannot_be_written_is_refused_at_the_start(path):
+    with pytest.raises(b3seg.InputError, match=r"Cannot save work in .* -o"), editor(path, path / "out"):
+        pass
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a mapped file cannot be replaced there")
+def test_an_input_that_is_written_into_stops_the_work_and_one_that_is_replaced_does_not(path, folder):
     with editor(path, folder) as client:
-        exported(client, "object")
-        assert client.state()["splats"] == len(scene) - 1
-    assert_array_equal(b3seg.load(folder / "old.ply").means, scene.means[[7, 8]])
+        client.search("red ball")
+        with path.open("r+b") as file:
+            file.write(b"ply")
+        assert "written to" in client.do("export", what="object", format="ply")["notice"]["text"]
+        assert client.request("/api/blocks/original")[0] == 409
+    expected = as_ply(b3seg.load(path)[RED], folder)
+    with editor(path, folder) as client:
+        b3seg.Scene.from_splats(three_balls())[::-1].save(path, overwrite=True)
+        assert exported(client, "object") == expected
 
 
 def test_a_failed_save_changes_nothing(client, monkeypatch):

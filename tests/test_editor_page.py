@@ -41,7 +41,9 @@ def browser():
             "needs Chromium and the built page"
         )
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture
@@ -169,6 +171,7 @@ def test_a_job_from_prompt_to_export(page, path, tmp_path):
         expect(page.locator("#objects span")).to_have_text("<img src=x> pair")
         settle(page)
         page.keyboard.press("ControlOrMeta+e")
+        expect(page.locator("#export-object")).to_contain_text("<img src=x> pair")
         page.keyboard.press("Enter")
         with page.expect_download() as download:
             page.get_by_text("Download a copy").click()
@@ -241,3 +244,12 @@ def test_keyboard_alone_handles_and_a_second_tab(page, path, tmp_path):
         shown = picture(page)
         red, green, _ = shown[shown.shape[0] // 2, shown.shape[1] // 2]
         assert red > green + 0.3
+
+        page.keyboard.press("Shift+F")
+        page.keyboard.press("c")
+        settle(page)
+        done, (x, y) = client.state()["done"], pixel_of("blue ball", camera_of(page))
+        page.locator("#view").dblclick(position={"x": x, "y": y})
+        shown = picture(page)
+        red, green, _ = shown[shown.shape[0] // 2, shown.shape[1] // 2]
+        assert red > green + 0.3 and client.state()["done"] == done + 1  # one search, and it is in the middle

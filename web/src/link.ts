@@ -62,19 +62,24 @@ export class Link {
 
   /** Pass on each new state, for as long as the server knows this page. */
   async follow(show: (state: State, marks?: Uint8Array) => Promise<void>, lost: (forGood: boolean) => void) {
-    for (let after = 0; ; ) {
+    for (let after = 0, missed = false; ; ) {
       try {
         const bytes = await (await request(address("state", { after: `${after}` }))).arrayBuffer();
         const end = 4 + new DataView(bytes).getUint32(0, true);
         const state: State = JSON.parse(new TextDecoder().decode(bytes.slice(4, end)));
         await show(state, end < bytes.byteLength ? await inflate(bytes.slice(end)) : undefined);
         after = state.revision;
+        missed = false;
         this.done = state.done;
         for (const { ticket, resolve } of this.waiting) if (ticket <= this.done) resolve();
         this.waiting = this.waiting.filter(({ ticket }) => ticket > this.done);
       } catch (error) {
         const status = error instanceof Refusal ? error.status : 0;
-        if (status === 404) continue; // an undo took a block away before it was fetched
+        if (status === 404 && !missed) {
+          missed = true; // an undo took a block away before it was fetched
+          continue;
+        }
+        if (status === 409) throw error;
         if (!status && !(error instanceof TypeError)) throw error;
         lost(status === 403);
         if (status === 403) return;

@@ -1,5 +1,6 @@
 // Puts the page together, and keeps it in step with the server.
 import { Editor } from "./editor";
+import { Refusal } from "./link";
 import type { Pose, State } from "./protocol";
 import { actionsOf } from "./ui/actions";
 import { bindControls } from "./ui/controls";
@@ -67,11 +68,15 @@ async function start() {
     (forGood) =>
       forGood
         ? cover("The editor has been restarted", `${SAVED} Open the new address that b3seg edit printed.`)
-        : cover("Connection lost", `${SAVED} Trying again; if b3seg edit has stopped, start it again.`),
+        : cover(
+            "Connection lost",
+            `${SAVED} Trying again. If b3seg edit has stopped, start it and open its new address.`,
+          ),
   );
 }
 
 start().catch((error) => {
-  cover("The scene cannot be drawn", `The editor needs WebGL 2, and memory for the scene. ${error}`);
+  const needs = `The editor needs WebGL 2, and memory for the scene. ${error}`;
+  cover("The scene cannot be drawn", error instanceof Refusal ? error.message : needs);
   throw error;
 });

@@ -25,7 +25,7 @@ def edit(
     output: Annotated[
         Path | None,
         o.option(
-            "--output", "-o", help="For the saved work and exports; by default SCENE-edit.", metavar="DIR"
+            "--output", "-o", help="For the saved work and exports; by default ./SCENE-edit.", metavar="DIR"
         ),
     ] = None,
     port: Annotated[
@@ -48,12 +48,16 @@ def edit(
     check_bundle()
     from b3seg.editor.server import Server, listen
     from b3seg.editor.session import Session
+    from b3seg.editor.storage import folder_for
 
     out, viewpoint, choices = Output(as_json, quiet), camera.read(), models.read()
-    folder = output or Path(f"{scene.resolve().stem.removesuffix('.compressed')}-edit")
+    usual = Path(f"{scene.resolve().stem.removesuffix('.compressed')}-edit")
     with listen(port) as listener:
         splats = b3seg.load(scene, level=level)
         out.progress(f"Opening {len(splats):,} splats")
+        folder = output or folder_for(splats, usual)
+        if not output and folder != usual and usual.exists():
+            out.progress(f"{usual} belongs to another scene of this name, and is left as it is")
         session = Session(
             splats,
             b3seg.Segmenter(splats, up=viewpoint.up, **choices),
@@ -65,7 +69,9 @@ def edit(
         )
         with closing(session):
             server = Server(session, listener)
-            out.progress(f"Work is saved in {folder} as you go. Press Ctrl-C to stop. The editor is at")
+            out.progress(
+                f"Work is saved in {folder.absolute()} as you go. Press Ctrl-C to stop. The editor is at"
+            )
             if as_json:
                 out.done({"url": server.url, "folder": folder})
             else:

@@ -39,7 +39,8 @@ def act(document: Document, command: c.Command) -> None:
         case c.Listed(do="forget", number=number):
             document.commit("remove from the list", step.without(number))
         case c.Rename(number=number, name=name):
-            document.commit("rename", step.with_entry(replace(_listed(step, number), name=name, draft=False)))
+            entry = replace(_listed(step, number), name=step.without(number).free(name), draft=False)
+            document.commit("rename", step.with_entry(entry))
         case c.Brush():
             _brush(document, command)
         case c.Delete(patch=patch):

@@ -62,10 +62,16 @@ class Document:
         if step != self.step:
             self.go(self.history.then(label, step, merge=merge))
 
+    def store(self, piece: Piece, looseness: float) -> str:
+        """Its key. A piece that was cut at some looseness is kept as the slider's middle should show it."""
+        if looseness != NEUTRAL:
+            piece = replace(piece, selection=piece.selection.with_looseness(NEUTRAL))
+        return self.storage.put_piece(piece)
+
     def revise(self, label: str, selection: Selection, looseness: float | None = None) -> None:
         """Give the active object other splats."""
-        key = self.storage.put_piece(Piece(selection, self.piece(self.entry.piece).strip))
         looseness = self.entry.looseness if looseness is None else looseness
+        key = self.store(Piece(selection, self.piece(self.entry.piece).strip), looseness)
         self.commit(
             label, self.step.with_entry(replace(self.entry, piece=key, looseness=looseness, draft=False))
         )

@@ -11,6 +11,7 @@ from b3seg.editor.stage import Stage
 from b3seg.errors import InputError
 from b3seg.formats import TARGETS, meshes
 from b3seg.report import file_stems
+from b3seg.selection import Selection
 
 _SPLATS = {name: target.ending for name, target in TARGETS.items()}
 ENDINGS = {
@@ -35,9 +36,9 @@ def export(document: Document, request: Export) -> tuple[Path, str | None]:
     paths = (document.storage.folder / f"{name}{ending}" for name in names)
     path = next(path for path in paths if not os.path.lexists(path))
     if what == "list":
-        original = Stage(document.stage.original, document.stage.up)
-        b3seg.save_selections(path, [original.by_row(document.selection(e)) for e in document.step.objects])
-        return path, "It belongs to the input file, without your edits." if document.step.changes else None
+        b3seg.save_selections(path, _on_the_input(document))
+        note = "It belongs to the input file, without your edits and copies."
+        return path, note if document.step.changes else None
     if what == "mesh":
         b3seg.mesh(scene, document.target()).save(path)
         return path, None
@@ -47,3 +48,11 @@ def export(document: Document, request: Export) -> tuple[Path, str | None]:
         raise InputError(f"The {what} has no splats, so there is nothing to export.")
     scene.save(path, format=request.format, warn=False)
     return path, scene.losses(request.format)
+
+
+def _on_the_input(document: Document) -> list[Selection]:
+    original = Stage(document.stage.original, document.stage.up)
+    listed = (original.by_row(document.selection(entry)) for entry in document.step.objects)
+    if not (selections := [each for each in listed if len(each.rows)]):
+        raise InputError("No listed object has splats of the input file. Select one first.")
+    return selections

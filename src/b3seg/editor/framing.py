@@ -1,5 +1,6 @@
 """Where the page's camera should stand and look."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,22 @@ import b3seg
 from b3seg.arrays import Floats
 from b3seg.camera import Camera
 from b3seg.raster import Rasteriser
+from b3seg.selection import Selection
 from b3seg.splats import Splats
 
 _SLOPE = float(np.tan(np.radians(25)))  # half the vertical field of view
 _BLOCKED = 0.08  # of the picture
+
+
+def first_up(scene: Splats, selections: Sequence[Selection], camera: Camera | None) -> Floats:
+    """As a selection recorded it; or estimated, unless the camera disagrees."""
+    if selections and selections[0].up is not None:
+        return selections[0].up
+    up = b3seg.estimate_up(scene)
+    if camera is None:
+        return up
+    lean = float(up @ camera.up)
+    return np.sign(lean) * up if abs(lean) > 0.3 else camera.up
 
 
 def home(scene: Splats, up: Floats, given: Camera | None) -> dict[str, Any]:

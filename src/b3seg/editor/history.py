@@ -50,10 +50,13 @@ class Step:
     def with_new(self, name: str, piece: str, draft: bool = False) -> Step:
         step = self.activated(None)
         number = 1 + max((entry.number for entry in self.objects), default=0)
-        taken = {entry.name for entry in step.objects}
+        return step.with_entry(Entry(number, step.free(name), piece, draft=draft)).activated(number)
+
+    def free(self, name: str) -> str:
+        """With a number if it is taken, since a `selection.npz` tells its objects apart by name."""
+        taken = {entry.name for entry in self.objects}
         names = (name, *(f"{name} {count}" for count in range(2, len(taken) + 2)))
-        free = next(each for each in names if each not in taken)
-        return step.with_entry(Entry(number, free, piece, draft=draft)).activated(number)
+        return next(each for each in names if each not in taken)
 
     def without(self, number: int) -> Step:
         objects = tuple(entry for entry in self.objects if entry.number != number)

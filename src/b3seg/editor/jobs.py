@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from threading import Condition, Thread
 
-from b3seg.editor.commands import Command, Search
+from b3seg.editor.commands import Command, Export, Search
 from b3seg.errors import InputError
 
 MOST_WAITING = 32
@@ -17,7 +18,7 @@ class Job:
     ticket: int
     command: Command
     stopped: bool = False  # finish with what there is
-    superseded: bool = False  # by the next search, so that its result would not even be seen
+    dropped: bool = False  # leave no trace
 
 
 class Jobs:
@@ -38,12 +39,22 @@ class Jobs:
                 return self._tickets
             if len(self._queue) >= MOST_WAITING:
                 raise InputError("The editor is still busy with earlier commands. Wait, or press Escape.")
-            if self._queue and _starts_afresh(command) and _starts_afresh((last := self._queue[-1]).command):
-                last.stopped = last.superseded = True
+            if self._queue and _cancels(command, (last := self._queue[-1]).command):
+                last.stopped = last.dropped = True
             self._tickets += 1
             self._queue.append(Job(self._tickets, command))
             self._changed.notify()
             return self._tickets
+
+    def came_to_nothing(self) -> None:
+        """The search in hand has changed nothing. What was meant for its result must not hit another."""
+        with self._changed:
+            search, *waiting = self._queue
+            if waiting and waiting[0].command.do == "undo":
+                waiting[0].dropped = True
+            elif _starts_afresh(search.command):
+                for job in takewhile(lambda job: not _switches(job.command), waiting):
+                    job.dropped |= _needs_selection(job.command)
 
     def close(self) -> None:
         """Stop searching, and finish the commands that were accepted."""
@@ -64,6 +75,23 @@ class Jobs:
                     self._queue.popleft()
             elif not woken:
                 self._idle()
+
+
+def _cancels(command: Command, earlier: Command) -> bool:
+    """Undo takes back a search, and a new one a bare click or box, which would not have stayed listed."""
+    if not isinstance(earlier, Search):
+        return False
+    return command.do == "undo" or (_starts_afresh(command) and _starts_afresh(earlier) and not earlier.text)
+
+
+def _switches(command: Command) -> bool:
+    return _starts_afresh(command) or command.do in ("activate", "deselect")
+
+
+def _needs_selection(command: Command) -> bool:
+    if isinstance(command, Export):
+        return command.what not in ("scene", "list")
+    return command.do not in ("undo", "redo", "flip", "rename", "forget")
 
 
 def _starts_afresh(command: Command) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from b3seg.editor.commands import Mode, Search
 from b3seg.editor.document import Document
 from b3seg.editor.engine import Engine
-from b3seg.editor.history import Step
+from b3seg.editor.history import NEUTRAL, Step
 from b3seg.editor.jobs import Job
 from b3seg.editor.stage import Stage
 from b3seg.editor.storage import Piece
@@ -58,7 +58,7 @@ class Selector:
         )
         self._thumbnails, found = {}, None
         for so_far in steps:
-            if (job.stopped and found is None) or (job.superseded and not request.text):
+            if (job.stopped and found is None) or job.dropped:
                 return
             found = so_far
             self._show(Piece(_joined(mode, old, stage.by_id(found)), self._strip(found)))
@@ -81,7 +81,8 @@ class Selector:
         own = finding.stage.by_id(reading)
         if old and finding.mode == "subtract" and not old.mask[own.rows].any():
             raise NotFound("That is no part of the selection. Point at the part to subtract.")
-        key = document.storage.put_piece(Piece(_joined(finding.mode, old, own), self._strip(reading)))
+        piece = Piece(_joined(finding.mode, old, own), self._strip(reading))
+        key = document.store(piece, document.entry.looseness if old else NEUTRAL)
         if label or old:
             entry = replace(document.entry, piece=key, draft=document.entry.draft and not old)
             step = document.step.with_entry(entry)

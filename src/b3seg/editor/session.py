@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import b3seg
-from b3seg.arrays import Floats
 from b3seg.camera import Camera
 from b3seg.editor import commands as c
 from b3seg.editor import framing, wire
@@ -25,6 +24,7 @@ from b3seg.editor.export import ENDINGS, export
 from b3seg.editor.history import History
 from b3seg.editor.jobs import Job, Jobs
 from b3seg.editor.selecting import Selector
+from b3seg.editor.source import Source
 from b3seg.editor.stage import Stage
 from b3seg.editor.storage import Piece, Storage
 from b3seg.editor.strip import data_url
@@ -57,11 +57,11 @@ class Session:
         seed: int = 0,
     ) -> None:
         self.board, self.exports = Board(), dict[str, Path]()
-        self._camera, self._storage = camera, Storage(folder, scene)
+        self._camera, self._source, self._storage = camera, Source(scene), Storage(folder, scene)
         try:
             work = self._storage.read()
             if up is None:
-                up = work.up if work else _up(scene, selections, camera)
+                up = work.up if work else framing.first_up(scene, selections, camera)
             self.document = Document(scene, self._storage, up, work.history if work else History())
             self.document.adopt(selections)
         except BaseException:
@@ -86,13 +86,16 @@ class Session:
         self._storage.close()
 
     def block(self, key: str) -> Splats | None:
+        self._source.check()
         return self._blocks.get(key)
 
     def pick(self, request: c.Pick) -> list[float] | None:
+        self._source.check()
         return framing.surface_point(self._stage.scene, request.view.camera, request.pixel)
 
     def bounds(self) -> dict[str, Any] | None:
         """Of the selection. It turns and scales about its base."""
+        self._source.check()
         stage, selection = self._selected
         if selection is None or not len(stage.present(selection.rows)):
             return None
@@ -106,19 +109,20 @@ class Session:
 
     def _perform(self, job: Job) -> None:
         self._announce(job)
+        history = self.document.history
         try:
-            facts = self._do(job)
-        except NotFound as error:
-            pictures = [data_url(picture) for picture, _ in error.closest[:4]]
-            facts = _notice(job, "not-found", str(error), pictures=pictures)
-        except B3SegError as error:
-            facts = _notice(job, "error", str(error))
-        except Exception as error:  # a bug must not end the editor, or leave the page waiting
-            traceback.print_exc()
-            facts = _notice(job, "error", f"That failed: {error!r}. The terminal has the details.")
-        self._publish(done=job.ticket, **facts)
+            facts = {} if job.dropped else self._do(job)
+        except Exception as error:
+            facts = _failure(job, error)
+        if job.command.do == "search" and self.document.history is history:
+            self._jobs.came_to_nothing()
+        try:
+            self._publish(done=job.ticket, **facts)
+        except Exception as error:  # nothing must end the editor's thread, or leave the page waiting
+            self.board.post(done=job.ticket, busy=None, **_failure(job, error))
 
     def _do(self, job: Job) -> dict[str, Any]:
+        self._source.check()
         match command := job.command:
             case c.Search():
                 if not self._engine.has_models(text := command.text is not None):
@@ -148,6 +152,7 @@ class Session:
 
     def _warm(self) -> None:
         with suppress(Exception):  # a search will report it
+            self._source.check()
             self._engine.warm(self.document.stage)
 
     def _home(self) -> dict[str, Any]:
@@ -180,16 +185,15 @@ class Session:
         )
 
 
+def _failure(job: Job, error: Exception) -> dict[str, Any]:
+    if isinstance(error, NotFound):
+        pictures = [data_url(picture) for picture, _ in error.closest[:4]]
+        return _notice(job, "not-found", str(error), pictures=pictures)
+    if isinstance(error, B3SegError):
+        return _notice(job, "error", str(error))
+    traceback.print_exception(error)
+    return _notice(job, "error", f"That failed: {error!r}. The terminal has the details.")
+
+
 def _notice(job: Job, kind: str, text: str, **more: Any) -> dict[str, Any]:
     return {"notice": {"ticket": job.ticket, "kind": kind, "text": text, **more}}
-
-
-def _up(scene: Scene, selections: Sequence[Selection], camera: Camera | None) -> Floats:
-    """As a selection recorded it; or estimated, unless the camera disagrees."""
-    if selections and selections[0].up is not None:
-        return selections[0].up
-    up = b3seg.estimate_up(scene)
-    if camera is None:
-        return up
-    lean = float(up @ camera.up)
-    return np.sign(lean) * up if abs(lean) > 0.3 else camera.up

@@ -6,12 +6,15 @@ moment leaves the last whole state.
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -29,6 +32,7 @@ from b3seg.selection import DAMAGE, Marks, Selection
 from b3seg.splats import ARRAYS, Splats
 
 FORMAT_VERSION = 1
+_INDEX = Path("work", "work.json")
 
 
 @dataclass(frozen=True)
@@ -43,24 +47,49 @@ class Piece:
     strip: tuple[Thumbnail, ...] = ()
 
 
+def folder_for(scene: Scene, first: Path) -> Path:
+    """Of `first`, `first-2` and so on, the one with this scene's work, or else the first with nobody's.
+
+    Trainers give every scene the same name, and write a new one over the last.
+    """
+
+    def owner(folder: Path) -> object:
+        try:
+            return json.loads((folder / _INDEX).read_bytes())["fingerprint"]
+        except (OSError, *DAMAGE):
+            return None  # opening it will tell
+
+    numbered = sorted(first.parent.glob(f"{glob.escape(first.name)}-[0-9]*"))
+    if own := next((each for each in (first, *numbered) if owner(each) == scene.fingerprint), None):
+        return own
+    folders = (Path(f"{first}-{number}") if number > 1 else first for number in count(1))
+    return next(each for each in folders if owner(each) is None)
+
+
 class Storage:
     """One scene's work in one folder, which it locks until `close`."""
 
     def __init__(self, folder: Path, scene: Scene) -> None:
         self.folder, self._scene = folder, scene
-        self._own = folder / "work"
-        self._index = self._own / "work.json"
+        self._index = folder / _INDEX
+        self._own = self._index.parent
         self._lock = FileLock(self._own / "lock", thread_local=False)
         self._keys: set[str] = set()
         self.read()  # another scene's folder is left untouched
-        self._own.mkdir(parents=True, exist_ok=True)
         try:
+            self._own.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=self._own).close()  # better refused now than at the first click
             self._lock.acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"Another b3seg edit is working in {folder}. Use its page, stop it, or name another folder "
                 "with -o."
             ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot save work in {folder.absolute()}: {error.strerror or error}. Name another folder "
+                "with -o."
+            ) from error
 
     def close(self) -> None:
         self._lock.release()
@@ -74,7 +103,7 @@ class Storage:
                 raise InputError(f"A newer b3seg saved the work in {self.folder}. Upgrade b3seg.")
             if stored["fingerprint"] != self._scene.fingerprint:
                 raise InputError(
-                    f"{self.folder} holds work on another scene, {stored['scene']}, of "
+                    f"{self.folder} holds work on another scene: {stored['scene']}, as it was with "
                     f"{stored['row_count']:,} splats. It is left as it is. Name another folder with -o."
                 )
             work = TypeAdapter(Work).validate_python(stored)

@@ -157,7 +157,12 @@ export function actionsOf(editor: Editor, mover: Mover, openExport: () => void):
         detail: () => editor.state.undo,
       },
       redo: {
-        ...command("redo", "Redo", ["Ctrl+Shift+Z", "Ctrl+Y"], () => editor.state.redo || editor.pending),
+        ...command(
+          "redo",
+          "Redo",
+          ["Ctrl+Shift+Z", "Ctrl+Y"],
+          () => editor.state.redo || (editor.pending && editor.state.busy?.do !== "search"),
+        ),
         detail: () => editor.state.redo,
       },
       export: { label: "Export", keys: ["Ctrl+E"], run: openExport },

@@ -10,6 +10,7 @@ const GESTURES: Record<string, [string, string][]> = {
     ["Pan", "Right drag"],
     ["Zoom", "Wheel"],
     ["Orbit round a point", "Alt+Click"],
+    ["Select, and orbit round it", "Double click"],
     ["Orbit by keyboard", "Arrows"],
     ["Fly; Shift is faster", "W A S D"],
     ["Down and up", "Q E"],

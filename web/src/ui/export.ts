@@ -21,7 +21,9 @@ export function bindExport(editor: Editor) {
       choice.disabled = !possible;
     }
     if (input("#export :checked").disabled) input("#export [value=scene]").checked = true;
-    find("#folder").textContent = `Saved in ${editor.state.scene.folder}. No file is replaced.`;
+    const name = editor.entry?.draft === false ? `, “${editor.entry.name}”` : "";
+    find("#export-object").textContent = `The selected object${name}`;
+    find("#folder").textContent = `It goes in ${editor.state.scene.folder}. No file is replaced.`;
     listFormats();
     dialog.showModal();
   };

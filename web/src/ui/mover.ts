@@ -11,6 +11,7 @@ export class Mover {
   readonly gizmo: Gizmo;
   private offsets = STILL;
   private placings = 0;
+  private applying = false;
 
   constructor(private editor: Editor) {
     this.gizmo = new Gizmo(editor.viewer, (offsets, released) => {
@@ -51,10 +52,12 @@ export class Mover {
 
   private async apply() {
     const { offsets } = this;
-    if (isStill(offsets)) return;
+    if (isStill(offsets) || this.applying) return;
+    this.applying = true;
     this.gizmo.place();
     const { placings } = this;
     await this.editor.send({ do: "move", ...this.gizmo.motion(offsets) });
+    this.applying = false;
     if (placings === this.placings) this.place(true); // it was refused
   }
 

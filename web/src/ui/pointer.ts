@@ -15,6 +15,7 @@ export function bindPointer(editor: Editor, gizmo: Gizmo) {
   const sketches = new Set<Sketch>();
   let drag: { start: Point; last: Point; pans: boolean; moved: boolean; sketch?: Sketch } | undefined;
   let hover: Point | undefined;
+  let clicks = 0; // in quick succession
 
   const radius = () => input("#brush-size").valueAsNumber;
   const draw = () =>
@@ -48,7 +49,10 @@ export function bindPointer(editor: Editor, gizmo: Gizmo) {
 
   async function focus(pixel: Point) {
     const point = await editor.attempt(ask<Vector | null>("pick", { view: viewer.view, pixel }));
-    if (point) rig.focus(point);
+    if (!point) return;
+    sketches.clear();
+    draw();
+    rig.focus(point);
   }
 
   canvas.addEventListener("pointerdown", (event) => {
@@ -85,7 +89,7 @@ export function bindPointer(editor: Editor, gizmo: Gizmo) {
     if (sketch) submit(sketch.kind === "box" && !moved ? { ...sketch, kind: "click" } : sketch);
     else if (moved || event.button) return;
     else if (event.altKey) focus(start);
-    else if (editor.tool === "click") click(start, event);
+    else if (editor.tool === "click" && clicks < 2) click(start, event);
     if (sketch?.kind === "box" && !moved) sketches.delete(sketch);
   });
 
@@ -97,7 +101,12 @@ export function bindPointer(editor: Editor, gizmo: Gizmo) {
   canvas.addEventListener("pointercancel", abandon);
   canvas.addEventListener("pointerleave", abandon);
   canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-  canvas.addEventListener("dblclick", (event) => /look|move/.test(editor.tool) && focus(pointOf(event)));
+  canvas.addEventListener("mousedown", (event) => {
+    clicks = event.detail;
+  });
+  canvas.addEventListener("dblclick", (event) => {
+    if (editor.tool !== "brush" && editor.tool !== "box") focus(pointOf(event));
+  });
   canvas.addEventListener(
     "wheel",
     (event) => {
