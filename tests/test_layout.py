@@ -5,6 +5,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 import b3seg
+from b3seg.search import bearings
 from b3seg.search.clusters import clusters
 from b3seg.search.layout import Layout
 from b3seg.search.up import beside
@@ -62,3 +63,14 @@ def test_a_scene_of_a_few_splats_has_an_overview(count):
 def test_a_wall_that_a_level_camera_faces_is_not_taken_for_the_floor():
     camera = b3seg.Camera.look_at((0, -3, 0.5), (0, 0, 0), (0, 0, 1))
     assert beside(camera, np.array([[0, 1, 0], [0, 0, -1], [1, 0, 0]])) == pytest.approx([0, 0, 1])
+
+
+def test_a_vast_scene_is_surveyed_round_the_camera_first(table, monkeypatch):
+    scene = b3seg.Scene.from_splats(table.splats)
+    far = 4 * np.ptp(scene.means[:, 0])
+    twice = scene.with_copies(slice(None), means=scene.means + np.float32([far, 0, 0]))
+    monkeypatch.setattr(bearings, "NEIGHBOURHOOD", len(scene) * 9 // 10)
+    known = bearings.Bearings(twice)
+    near, wide = known.survey(table.camera), known.survey(table.camera, wide=True)
+    assert near.layout.points[:, 0].max() < far / 2 < wide.layout.points[:, 0].max()
+    assert known.survey(table.camera) is near and known.survey().layout is wide.layout

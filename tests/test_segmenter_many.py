@@ -42,3 +42,15 @@ def test_refine_adds_by_text_and_subtracts_by_a_click(table, segmenter, duck):
     point = deepest_point(silhouette(table.splats, ring, table.camera))
     alone = segmenter.refine(both, not_clicks=[point], camera=table.camera)
     assert alone.mask[duck.rows].all() and alone.with_looseness(1).mask[ring].mean() < 0.1
+
+
+def test_every_instance_gets_its_own_selection(table):
+    scene, duck = b3seg.Scene.from_splats(table.splats), rows_of(table, "rubber duck")
+    book = rows_of(table, "open book")
+    shift = (scene.means[book].mean(axis=0) - scene.means[duck].mean(axis=0)) * np.float32([1, 1, 0])
+    two = scene[~book].with_copies(duck[~book], means=scene.means[duck] + shift)
+    copy = np.arange(len(two)) >= (~book).sum()
+    ducks = b3seg.Segmenter(two, max_views=3).segment_all("rubber duck")
+    assert [each.name for each in ducks] == ["rubber duck 1", "rubber duck 2"]
+    original, copied = sorted(ducks, key=lambda each: each.rows.mean())
+    assert iou(copied.mask, copy) > 0.9 and iou(original.mask, np.pad(duck[~book], (0, duck.sum()))) > 0.9

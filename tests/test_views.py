@@ -1,14 +1,19 @@
 """The belief, the planners and the finish, driven by true masks in place of a model."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from conftest import iou, rows_of
+from scipy import sparse
 from scipy.special import betaln, digamma
 
 import b3seg
 from b3seg.belief import Belief, Reading, Shot
 from b3seg.camera import unit
+from b3seg.doubt import reopen_ground, reopen_parts
 from b3seg.finish.labels import finished
+from b3seg.finish.limbs import widest_gaps
 from b3seg.settings import Settings
 from b3seg.views.orbit import Orbit
 from b3seg.views.sphere import Sphere, centre_and_radius
@@ -96,10 +101,71 @@ def test_finish_takes_hidden_splats_and_leaves_the_table(table, name):
 
 
 def test_finish_takes_back_a_hanging_part_that_every_mask_dropped(table):
-    mug = rows_of(table, "coffee mug")
-    points = table.splats.means[:, :2]
-    gaps = np.linalg.norm(points - np.median(points[mug], axis=0), axis=1)
-    handle = mug & (gaps > 1.25 * np.median(gaps[mug]))
-    belief, _ = orbited(table, mug & ~handle)
+    body, handle = without_handle(table)
+    belief, _ = orbited(table, body)
     assert (belief.mean(belief.raster.rows) > 0.5)[handle].mean() < 0.5
     assert (finished_mask(belief))[handle].mean() > 0.9
+
+
+def without_handle(table):
+    mug, points = rows_of(table, "coffee mug"), table.splats.means[:, :2]
+    gaps = np.linalg.norm(points - np.median(points[mug], axis=0), axis=1)
+    handle = mug & (gaps > 1.25 * np.median(gaps[mug]))
+    return mug & ~handle, handle
+
+
+def leaning(belief):
+    return np.isin(belief.raster.rows, belief.leaning())
+
+
+def test_a_dropped_part_that_looks_like_the_object_is_reopened_and_no_neighbour_is(table):
+    body, handle = without_handle(table)
+    belief, _ = orbited(table, body, 3)
+    before = leaning(belief)
+    reopen_parts(belief)
+    gained = leaning(belief) & ~before
+    assert before[handle].mean() < 0.3 < 0.6 < leaning(belief)[handle].mean()
+    assert (gained & ~body & ~handle).sum() < 0.1 * gained.sum()
+
+
+def test_ground_that_a_first_mask_took_in_is_reopened(table):
+    duck, points = rows_of(table, "rubber duck"), table.splats.means
+    centre, reach = points[duck].mean(axis=0), np.ptp(points[duck, :2], axis=0).max()
+    low = points[:, 2] < points[duck, 2].min() + 0.02 * reach
+    patch = ~duck & low & (np.linalg.norm(points[:, :2] - centre[:2], axis=1) < 0.6 * reach)
+    belief = started(table, duck | patch)
+    before = leaning(belief)
+    reopen_ground(belief, UP)
+    assert (leaning(belief) & patch).sum() < 0.3 * (before & patch).sum()
+    assert (leaning(belief) & duck).sum() > 0.95 * (before & duck).sum()
+
+
+def test_two_views_chosen_together_are_far_apart(table):
+    belief = started(table, rows_of(table, "teapot"))
+    first, second = Orbit(Settings(), UP, np.random.default_rng(0)).next_shots([belief], 2)
+    assert first.camera.forward @ second.camera.forward < 0.8
+
+
+def test_a_single_object_loses_its_twin(table):
+    mug = rows_of(table, "coffee mug")
+    shift = (1.3 * np.ptp(table.splats.means[mug, 0]), 0, 0)
+    scene = b3seg.Scene.from_splats(table.splats)[mug]
+    scene = scene.with_copies(slice(None), means=scene.means + shift)
+    belief, _ = orbited(SimpleNamespace(splats=scene, camera=table.camera), np.ones(len(scene), bool), 3)
+    both, one = (finished(belief, UP, single=single)[1] > 0.5 for single in (False, True))
+    assert both.mean() > 0.95
+    assert sorted(half.mean().round(1) for half in np.array_split(one, 2)) == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_widest_gaps_match_a_plain_relaxation(seed):
+    rng = np.random.default_rng(seed)
+    gaps = np.triu(rng.random((30, 30)) * (rng.random((30, 30)) < 0.12), 1)
+    gaps, seeds, walls = gaps + gaps.T, np.arange(30) < 3, np.arange(30) > 25
+    expected = np.where(seeds, 0, np.inf)
+    for _ in range(30):
+        through = np.where(gaps > 0, np.maximum(gaps, expected), np.inf).min(axis=1)
+        expected = np.where(walls, np.inf, np.minimum(expected, through))
+    graph = sparse.csr_array(gaps)
+    widest, roots = widest_gaps(graph.indptr, graph.indices, graph.data, seeds, walls)
+    assert np.array_equal(widest, expected) and seeds[roots[np.isfinite(widest)]].all()

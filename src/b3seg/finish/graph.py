@@ -86,9 +86,8 @@ def spread(nodes: Nodes, seen: Floats, up: Floats) -> Floats:
     lean, sure = verdict(seen)
     if len(lean) <= NEIGHBOURS:
         return lean
-    (_, gaps, spacing), ground = lanes.run(
-        call, [lambda: nodes.neighbours, lambda: _like_ground(nodes, lean, up)]
-    )
+    _, ground = lanes.run(call, [lambda: nodes.neighbours[1], lambda: _like_ground(nodes, lean, up)])
+    _, gaps, spacing = nodes.neighbours
     graph = nodes.graph(SMOOTHING / NEIGHBOURS * np.exp(-0.5 * (gaps / spacing) ** 2))
     graph = (graph + graph.T) / 2
     pull = GROUND * ground + 1e-4  # what nothing reaches stays in the scene

@@ -8,7 +8,9 @@ from scipy import ndimage
 
 from b3seg.arrays import Bools, Bytes, Floats
 from b3seg.belief import Shot
+from b3seg.camera import perpendicular
 from b3seg.geometry import Ball
+from b3seg.lazy import lazy
 from b3seg.masks import shapes
 from b3seg.vision.cue import STRIDE, Masks
 
@@ -40,14 +42,36 @@ class Relief:
         half = max((x1 - x0) / camera.fx, (y1 - y0) / camera.fy) / 2
         return Ball(camera.unproject(((x0 + x1) / 2, (y0 + y1) / 2), z), half * z)
 
-    def heights(self, up: Floats) -> Floats:
-        """Of each cell above the camera; NaN over empty space."""
+    @lazy
+    def offsets(self) -> Floats:
+        """[h, w, 3]: from the camera to each cell; NaN over empty space."""
         camera, cells = (
             self.shot.camera,
             (np.moveaxis(np.indices(self.depth.shape)[::-1], 0, -1) + 0.5) * STRIDE,
         )
         depth = np.where(np.isfinite(self.depth), self.depth, np.nan)
-        return (camera.unproject(cells, depth) - camera.position) @ up
+        return camera.unproject(cells, depth) - camera.position
+
+    def wall(self, up: Floats) -> Bools:
+        """The cells of the bare wall, if one fills much of the picture and runs out of it."""
+        solid, found = np.isfinite(self.depth), np.zeros(self.depth.shape, bool)
+        if solid.mean() < 0.3:
+            return found
+        east, turns = perpendicular(up), np.linspace(0, np.pi, 60, endpoint=False)[:, None]
+        normals = np.cos(turns) * east + np.sin(turns) * np.cross(up, east)
+        gaps = (
+            normals
+            @ self.offsets[solid].T
+            / (2 * STRIDE * np.median(self.depth[solid]) / self.shot.camera.fx)
+        )
+        steps = (gaps[:, ::3] - np.median(gaps[:, ::9], axis=1, keepdims=True) + 50).clip(0, 99).astype(int)
+        counts = np.array([np.bincount(row, minlength=100)[1:-1] for row in steps])
+        turn, step = np.unravel_index((counts[:, 1:] + counts[:, :-1]).argmax(), (len(counts), 97))
+        found[solid] = np.abs(gaps[turn] - np.median(gaps[turn, ::9]) + 48 - step) < 1.5
+        colours = self.image[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].astype(np.float32) + 10
+        shades = np.log(colours / np.median(colours[found], axis=0)) if found.any() else 0 * colours
+        found &= (np.abs(shades.mean(axis=2)) < 0.35) & (np.ptp(shades, axis=2) < 0.15)
+        return found & (found.mean() > 0.1 and shapes.edge_share(found) > 0.04)
 
     def ground(self, up: Floats, masks: Bools) -> Floats:
         """[M]: the share of each mask that lies in the level surface which fills most of the picture."""
@@ -55,7 +79,7 @@ class Relief:
         if not solid.any():
             return np.zeros(len(masks))
         cell = STRIDE * np.median(self.depth[solid]) / camera.fx
-        heights = self.heights(up)[solid] / cell
+        heights = self.offsets[solid] @ up / cell
         heights -= np.median(heights)
         counts, edges = np.histogram(heights, 200, (-100, 100))
         counts = ndimage.uniform_filter1d(counts.astype(float), 3) * 3
@@ -123,7 +147,7 @@ def scattered(masks: Masks) -> Floats:
 
 def laden(masks: Masks, relief: Relief, up: Floats) -> Floats:
     """[M] from 0 to 1: whether each mask is another, as well drawn, plus something that rests on that."""
-    heights = relief.heights(up)
+    heights = relief.offsets @ up
     small = (masks.logits > 0) & np.isfinite(heights)
     areas, found = small.sum(axis=(1, 2)), np.zeros(len(masks))
     for bare, full in np.argwhere(shapes.nested(small, 1.1) & (areas[:, None] > 0.25 * areas)):

@@ -27,6 +27,8 @@ LADEN = 3.0  # log-odds against a holder with its load
 DISH = -7.5  # the logit from which a cut-out may be of a dish
 FOREIGN = 0.62  # the cosine of SAM's features, below which it is not of a piece with the food
 SERVED = 8.0  # log-odds against that dish, if the words name what is on it
+SETTING = 0.7  # log-odds for each logit by which a mask looks more like a surface than the thing
+WALL = 8.0  # log-odds against a mask that is all bare wall
 CUT_OUTS = 3  # masks that are shown to the text model alone
 
 
@@ -59,9 +61,12 @@ class WordLooker:
             return None
         masks = with_wholes(seen, masks, heat)
 
+        wall = relief.wall(self.survey.up) & (not self.words.names_surface)
+
         def rate(masks: Masks) -> Floats:
             pooled = glance.logits(masks.logits > 0, self.words.focus)
             shape = objectness(masks, relief, silhouettes, self.survey.up, whole=not self.words.part)
+            shape -= WALL * ((masks.logits > 0) & wall).sum(axis=(1, 2)) / (masks.logits > 0).sum(axis=(1, 2))
             if self.words.holder:
                 shape -= LADEN * laden(masks, relief, self.survey.up)
             return (
@@ -80,28 +85,32 @@ class WordLooker:
                 -1.5 * np.abs(np.log2(counts / wanted)) if wanted else np.log2(counts.clip(1, 6))
             )
 
-        embedded: dict[int, Floats] = {}
+        return self._ranked(seen, relief, masks, scores, glance.score(phrase))
 
-        def cut_outs() -> tuple[Ints, Floats]:
-            """The best few masks, and the text model's vector for each alone."""
+    def _ranked(self, seen: SamImage, relief: Relief, masks: Masks, scores: Floats, glanced: float) -> Look:
+        """Show the text model the best few masks alone; and the next best, if it objects to those."""
+        words, logits, alone = self.words, self.siglip.logits, dict[int, tuple[float, float]]()
+        for _ in range(2):
             top = np.argsort(-scores)[:CUT_OUTS]
-            if not self.words.holder:
+            if top[0] in alone:
+                break
+            if not words.holder:
                 top = top[scores[top] > scores.max() - 2.5]  # the text model seldom overturns a wider gap
-            if new := [int(index) for index in top if index not in embedded]:
-                pictures = [shapes.cut_out(relief.image, masks.full(i), self.siglip.size) for i in new]
-                embedded.update(zip(new, self.siglip.embed(pictures), strict=True))
-            return top, np.array([embedded[index] for index in top])
-
-        top, vectors = cut_outs()
-        if self.words.served and (dishes := self._dishes(seen, masks, top, vectors)).any():
-            scores -= SERVED * dishes
-            top, vectors = cut_outs()
-        alone, fit = self.siglip.logits(vectors, np.stack([phrase, self.words.focus])).T
-        scores[top] += 0.4 * (fit - fit.mean())
+            top = top[[index not in alone for index in top]]
+            vectors = self.siglip.embed(
+                [shapes.cut_out(relief.image, masks.full(i), self.siglip.size) for i in top]
+            )
+            named, fit = logits(vectors, np.stack([words.phrase, words.focus])).T
+            alone.update(zip(top.tolist(), zip(named, fit, strict=True), strict=True))
+            if not words.names_surface:  # the wall that a painting hangs on, or the sofa under a cushion
+                scores[top] -= SETTING * (logits(vectors, words.surfaces).max(axis=1) - fit + 2).clip(0, 6)
+            if words.served:
+                scores -= SERVED * self._dishes(seen, masks, top, vectors)
+        shown, (named, fit) = list(alone), np.transpose(list(alone.values()))
+        scores[shown] += 0.4 * (fit - fit.mean())
         # A table is easier to tell with things on it than with holes in their place.
-        named = alone.max() if self.words.holder else alone[scores[top].argmax()]
-        presence = (float(named) + glance.score(phrase)) / 2
-        return Look.ranked(relief, masks, scores, presence)
+        own = named.max() if words.holder else named[scores[shown].argmax()]
+        return Look.ranked(relief, masks, scores, (float(own) + glanced) / 2)
 
     def _dishes(self, seen: SamImage, masks: Masks, top: Ints, vectors: Floats) -> Bools:
         """[M]: the masks that hold most of a dish, if one of the best shows one with something on it."""
@@ -135,7 +144,8 @@ def _heat_fit(masks: Masks, heat: Floats, person: bool) -> Floats:
     cold = 1 - (extra_warmth / (warmth[:, None] + 0.05)).clip(0, 1)
     part = ((masks.finish - 0.65) / 0.25).clip(0, 1) * warmth / warmth.max()
     padding = (shapes.nested(small) * part[:, None] * cold * np.minimum(3 * extra / areas, 1)).max(axis=0)
-    return np.log(caught + 0.02) + 0.5 * warmth - 2.8 * padding
+    excess = np.maximum(np.log(areas / (2 * (heat > 0.5).sum())), 0)
+    return np.log(caught + 0.02) + 0.5 * warmth + 0.6 * np.log(warmth + 0.02) - 2.8 * padding - 0.4 * excess
 
 
 def _heat_cues(heat: Floats) -> list[Cue]:

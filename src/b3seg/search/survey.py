@@ -130,7 +130,7 @@ def _snapshots(shots: Iterator[Shot], siglip: Siglip) -> list[Snapshot]:
     numbered, turn = enumerate(shots), Lock()
 
     def take(_: int) -> list[tuple[int, Snapshot]]:
-        taken = []
+        taken: list[tuple[int, Snapshot]] = []
         while True:
             with turn:
                 if (pair := next(numbered, None)) is None:

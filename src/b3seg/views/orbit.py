@@ -24,6 +24,7 @@ STAGE = 2.2
 CLEARANCE = 1.25  # anything nearer the camera is cut away
 MARGIN, SHARED_MARGIN = 1.6, 1.25
 BOUNDS = 1.25
+LEAST_SHOWN = 0.25
 STEP = math.radians(65)  # further from every good view, too little is known to check a mask
 LOWEST, HIGHEST = math.radians(3), math.radians(75)
 LOW = math.radians(
@@ -70,8 +71,21 @@ class Orbit:
             cameras = [framing(extent, side, self.up, margin) for side in sides]
             by_gain = self.settings.policy == "eig"
             gains = self.gains(beliefs, balls, proxy, cameras, earlier) if by_gain else [np.nan]
-            shots.append(Shot(stage, cameras[np.argmax(gains)], max(gains), setback, bounds))
+            ranked = np.argsort(-np.array(gains), kind="stable")
+            best = next((index for index in ranked if self._shows(first, proxy, cameras[index])), ranked[0])
+            shots.append(Shot(stage, cameras[best], gains[best], setback, bounds))
         return shots
+
+    def _shows(self, belief: Belief, proxy: Rasteriser, camera: Camera) -> bool:
+        """Whether enough of what is known shows. The back of a wall is all unseen, and so promises much."""
+        known = belief.verdicts(proxy)[:, 0]
+        usual = np.median([known @ self._visibility(proxy, each) for each in belief.used_cameras])
+        return self.surface or bool(known @ self._visibility(proxy, camera) > LEAST_SHOWN * usual)
+
+    def _visibility(self, proxy: Rasteriser, camera: Camera, size: int = PROXY_SIZE) -> Floats:
+        if camera not in self._shown:
+            self._shown[camera] = proxy.frame(camera.fitted(size)).visibility() * (SIZE / size) ** 2
+        return self._shown[camera]
 
     def _stage(self, raster: Rasteriser, ball: Ball) -> tuple[Rasteriser, Rasteriser]:
         """The splats round the object and their stand-ins, kept until it outgrows them."""
@@ -110,10 +124,7 @@ class Orbit:
         owned = shares.sum(axis=1)
         weights = 1.0 * balls[0].holds(proxy.means) if self.surface else np.where(owned > 0.2, owned, 0)
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
-        for camera in earlier:
-            if camera not in self._shown:
-                self._shown[camera] = proxy.frame(camera.fitted(size)).visibility() * scale
-        shown = np.sum([self._shown[camera] for camera in earlier], axis=0)
+        shown = np.sum([self._visibility(proxy, camera, size) for camera in earlier], axis=0)
         counts = beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None]
         return proxy.gains([camera.fitted(size) for camera in cameras], counts, weights, scale).tolist()
 

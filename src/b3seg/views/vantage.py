@@ -66,18 +66,18 @@ class Place:
         Training leaves fine splats facing the photographs and coarse ones behind them, so the side that
         shows the most of them is also the side from which the capture looks sound.
         """
-        known = 1 + sum(self._shown(direction, up) for direction in seen_from)
-        return np.array([self._fineness @ np.log1p(self._shown(d, up) / known) for d in directions])
+        shown = self._shown([*seen_from, *directions], up)
+        return np.log1p(shown[len(seen_from) :] / (1 + shown[: len(seen_from)].sum(axis=0))) @ self._fineness
 
     def roofed(self, direction: Floats, up: Floats, share: float) -> bool:
         """Whether the view from that side is mostly of the back of a ceiling."""
         inside = np.flatnonzero(self._fineness)
-        shown = self._shown(direction, up)[inside]
+        shown = self._shown([direction], up)[0, inside]
         ranks = (self._proxy.means[inside] @ up).argsort().argsort()
         return bool(ranks @ shown > share * len(inside) * shown.sum())
 
     def shot(self, direction: Floats, up: Floats, size: int) -> Shot:
         return Shot(self.stage, facing(self.ball, direction, up, size))
 
-    def _shown(self, direction: Floats, up: Floats) -> Floats:
-        return 20 * self._proxy.frame(facing(self.ball, direction, up, PROXY_SIZE)).visibility()
+    def _shown(self, directions: Sequence[Floats], up: Floats) -> Floats:
+        return 20 * self._proxy.visibilities([facing(self.ball, each, up, PROXY_SIZE) for each in directions])
