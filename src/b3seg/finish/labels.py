@@ -74,18 +74,20 @@ def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> In
 
 
 def _twins(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball, up: Floats) -> Ints:
-    """The chosen splats in large pieces beside the largest and about as tall, as one chair behind another."""
+    """The chosen splats in large pieces that are clear of the largest, or beside it and about as tall."""
     if not len(rows := np.flatnonzero(chosen)):
         return rows
     wide = Ball(ball.centre, 1.5 * REGION * ball.radius)
     cells = int(np.clip(wide.radius / np.median(part.reach[rows]), 4, 40))  # a gap must be wider than a splat
     pieces, heights = geometry.clumps(part.means[rows], wide, cells), part.means[rows] @ up
-    shares = np.bincount(pieces, evidence[rows])
-    low, high = np.quantile(heights[pieces == pieces[shares[pieces].argmax()]], [0.02, 0.98])
+    shares, plan = np.bincount(pieces, evidence[rows]), part.means[rows] - np.outer(heights, up)
+    main = pieces == pieces[shares[pieces].argmax()]
+    (low, high), footprint = np.quantile(heights[main], [0.02, 0.98]), geometry.enclosing(plan[main][::10])
     twins = np.zeros(len(shares), bool)
     for piece in np.flatnonzero((shares > TWIN * shares.max()) & (shares < shares.max())):
         bottom, top = np.quantile(heights[pieces == piece], [0.02, 0.98])
-        twins[piece] = min(top, high) - max(bottom, low) > 0.7 * (max(top, high) - min(bottom, low))
+        as_tall = min(top, high) - max(bottom, low) > 0.7 * (max(top, high) - min(bottom, low))
+        twins[piece] = as_tall or footprint.holds(plan[pieces == piece], 1.2).mean() < 0.05
     return rows[twins[pieces]]
 
 
