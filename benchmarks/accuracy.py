@@ -8,7 +8,6 @@ python benchmarks/accuracy.py absent     # prompts for things that are not there
 import argparse
 import os
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy.spatial.transform import Rotation
 import b3seg
 from b3seg.evaluate import Benchmark, score
 from b3seg.evaluate.metrics import means
+from b3seg.transform import transformed
 
 SCENES = Path(os.environ.get("B3SEG_DATA", "../shared/data")) / "scenes"
 ABSENT = {
@@ -57,15 +57,9 @@ def line(figures: dict[str, float]) -> str:
 
 def in_another_frame(scene: b3seg.Splats, scale: float, seed: int) -> b3seg.Splats:
     rng = np.random.default_rng(seed)
-    turn = Rotation.random(rng=rng)
-    plain = b3seg.Splats(*(getattr(scene, name) for name in b3seg.Splats.__dataclass_fields__))
-    wxyz = (turn * Rotation.from_quat(scene.wxyz, scalar_first=True)).as_quat(scalar_first=True)
-    return replace(
-        plain,
-        means=(scale * (turn.apply(scene.means.astype(float)) + rng.normal(0, 10, 3))).astype(np.float32),
-        log_scales=scene.log_scales + np.float32(np.log(scale)),
-        wxyz=wxyz.astype(np.float32),
-    )
+    matrix = np.eye(4)
+    matrix[:3] = scale * np.column_stack([Rotation.random(rng=rng).as_matrix(), rng.normal(0, 10, 3)])
+    return transformed(scene, matrix)
 
 
 def main() -> None:
