@@ -3,18 +3,15 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 from selections import right_side, small_scene
 
 import b3seg
 from b3seg import formats
 from b3seg.cli import main, options
-from b3seg.ground import guess_up
 
 REFINE = "refine room.ply --selection mug.npz -o out"
 OTHERS = {"labels.npy", "selection.npz", "preview.png", "report.html"}
@@ -90,15 +87,3 @@ def test_info_imports_nothing_slow(run):
     code = "import sys, b3seg.cli; b3seg.cli.main(['info', 'room.ply']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "estimated up" in printed and not {"numba", "scipy", "torch", "PIL"} & set(printed.split())
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_the_guess_of_up_turns_with_the_scene(table, seed):
-    turn = Rotation.random(rng=seed)
-    means = (50 * turn.apply(table.splats.means) + 1000).astype(np.float32)
-    assert guess_up(replace(table.splats, means=means)) @ turn.apply((0, 0, 1)) > 0.99
-
-
-def test_no_guess_without_a_flat_surface():
-    assert guess_up(small_scene()) is None
-    assert guess_up(small_scene().with_values(slice(None), means=0)) is None

@@ -1,42 +1,64 @@
 """A guess at which way is up, from a sample and with NumPy alone, for when there is no time to render."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from b3seg.arrays import Floats
 from b3seg.splats import Splats
 
-SAMPLES = 40_000
-_CELLS = 12  # to the radius of the scene's bulk
+SAMPLES = 80_000
+_CELLS = 12  # to the radius of the scene's bulk, for flat patches
+_COLUMNS = 16  # likewise, for looking along an axis
 _PARALLEL = 0.985
+_SURE = 0.45  # the least lean that tells up from down
+_CLEAR = 0.8  # of the best axis's merit: a runner-up above this leaves the matter open
 
 
 def guess_up(splats: Splats) -> Floats | None:
-    """The normal of the largest flat surface, on the side where things stand; None if little is flat."""
-    rows = np.random.default_rng(0).choice(len(splats), min(len(splats), SAMPLES), replace=False)
+    """The normal of the ground, on the side where things stand; None unless that is plain."""
+    if (sample := _sample(splats)) is None:
+        return None
+    points, widths, opacities = sample
+    # By width, or else a plain floor's few wide splats would count for less than a wall of fine print.
+    weights = (opacities * np.minimum(widths, np.quantile(widths, 0.98))).cumsum()
+    spread = np.unique(weights.searchsorted(np.linspace(0, weights[-1], SAMPLES // 2, endpoint=False)))
+    centres, normals, votes = _patches(points[spread])
+    fineness = opacities * (np.median(widths) / widths).clip(0.01, 2) ** 2
+    found = []
+    for axis, level in _flat_axes(normals, votes):
+        areas, edges = np.histogram(centres @ axis, 4 * _CELLS, (-2, 2), weights=level)
+        heights = points @ axis - edges[np.convolve(areas, np.ones(2)).argmax()]
+        # Most splats are above a floor, but not above a table: that tells less, the less is level.
+        sides = np.sign(heights[np.abs(heights) > 1 / _CELLS])
+        share = level.sum() / votes.sum()
+        standing = min(2 * share, 0.8) * sides.sum() / max(len(sides), 1)
+        lean = _finer_side(points, opacities, fineness, axis) + standing
+        found.append((share * abs(lean), lean, axis))
+    if not found:
+        return None
+    (merit, lean, axis), *others = sorted(found, key=lambda each: -each[0])
+    if abs(lean) < _SURE or any(other[0] > _CLEAR * merit for other in others):
+        return None
+    return axis * np.sign(lean)
+
+
+def _sample(splats: Splats) -> tuple[Floats, Floats, Floats] | None:
+    """Centres, in radii of the scene's bulk and within two of its middle; with their widths and opacities."""
+    rows = np.sort(np.random.default_rng(0).choice(len(splats), min(len(splats), SAMPLES), replace=False))
     rows = rows[splats.drawable[rows] & (splats.opacity_logits[rows] > -3)]
     if len(rows) < 100:
         return None
-    points = splats.means[rows] - np.median(splats.means[rows].astype(np.float64), axis=0)
+    points = splats.means[rows].astype(np.float64)
+    points -= np.median(points[:: len(rows) // 5000 + 1], axis=0)
     lengths = np.linalg.norm(points, axis=1)
     radius = np.quantile(lengths, 0.9)
     if not (near := lengths < 2 * radius).any():
         return None
-    points, rows = points[near] / radius, rows[near]
-    centres, normals, votes = _patches(points)
-    if not votes.any():
-        return None
-    tried = normals[:: len(normals) // 500 + 1]
-    axis = tried[((np.abs(tried @ normals.T) > _PARALLEL) @ votes).argmax()]
-    for _ in range(3):
-        cosines = normals @ axis
-        level = votes * (np.abs(cosines) > _PARALLEL)
-        axis = (level * np.sign(cosines)) @ normals
-        axis /= np.linalg.norm(axis)
-    if level.sum() < 10:
-        return None
-    areas, edges = np.histogram(centres @ axis, 4 * _CELLS, (-2, 2), weights=level)
-    heights = points @ axis - edges[np.convolve(areas, np.ones(2)).argmax()]
-    return axis if np.sign(heights[np.abs(heights) > 1 / _CELLS]).sum() >= 0 else -axis
+    rows = rows[near]
+    x, y, z = splats.log_scales[rows].T.astype(np.float64).clip(-50)
+    widths = np.exp((x + y + z - np.minimum(np.minimum(x, y), z)) / 2)
+    return points[near] / radius, widths, 1 / (1 + np.exp(-splats.opacity_logits[rows].astype(np.float64)))
 
 
 def _patches(points: Floats) -> tuple[Floats, Floats, Floats]:
@@ -50,3 +72,37 @@ def _patches(points: Floats) -> tuple[Floats, Floats, Floats]:
     spreads, bases = np.linalg.eigh(moments - centres[:, :, None] * centres[:, None])
     flatness = 1 - 1.5 * np.sqrt(spreads[:, 0].clip(1e-12) / spreads[:, 1].clip(1e-12))
     return centres, bases[..., 0], flatness.clip(0)
+
+
+def _flat_axes(normals: Floats, votes: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """The two commonest normals, if they are common at all, each with the votes of the patches that agree."""
+    tried = normals[:: len(normals) // 500 + 1]
+    agreeing = np.abs(tried @ normals.T) > _PARALLEL
+    for _ in range(2):
+        if (support := agreeing @ votes).max(initial=0) < 8:
+            return
+        axis = tried[support.argmax()]
+        for _ in range(3):
+            cosines = normals @ axis
+            level = votes * (np.abs(cosines) > _PARALLEL)
+            axis = (level * np.sign(cosines)) @ normals
+            axis /= np.linalg.norm(axis)
+        yield axis, level
+        votes = votes * (np.abs(normals @ axis) < 0.85)
+
+
+def _finer_side(points: Floats, opacities: Floats, fineness: Floats, axis: Floats) -> float:
+    """The log of the detail seen from the tip of an axis over that from its tail.
+
+    Captures are made from above, and training leaves fine splats facing the photographs.
+    """
+    plan = points @ np.linalg.svd(axis[None])[2][1:].T
+    columns = ((plan + 2) * _COLUMNS).astype(int) @ (1, 4 * _COLUMNS + 1)
+    order = (4 * columns + points @ axis).argsort()
+    starts = np.flatnonzero(np.diff(columns[order], prepend=-1))
+    counts, own = np.diff(starts, append=len(order)), opacities[order]
+    before = own.cumsum() - own
+    below = before - before[starts].repeat(counts)
+    above = np.add.reduceat(own, starts).repeat(counts) - below - own
+    tip, tail = ((fineness[order] * np.exp(-cover / 2)).sum() for cover in (above, below))
+    return float(np.log(tip / tail))
