@@ -12,6 +12,8 @@ from scipy.spatial.transform import Rotation
 import b3seg
 from b3seg import Camera, InputError, load_cameras
 
+pytestmark = pytest.mark.filterwarnings("ignore:If nerfstudio trained")
+
 FIRST = replace(
     Camera.look_at((1, -3, 2), (0, 0.5, 0), (0.2, 0, 1), width=64, height=48), near=0.01, name="a.jpg"
 )
@@ -152,12 +154,49 @@ def test_poses_follow_training_into_the_exported_frame(tmp_path, applied):
     assert depth == pytest.approx(0.25 * FIRST.project(point)[1])
 
 
-def test_a_missing_record_of_training_is_pointed_out(tmp_path):
-    write_transforms(tmp_path, applied_transform=np.eye(3, 4).tolist())
+@pytest.mark.parametrize("keys", [{"applied_transform": np.eye(3, 4).tolist()}, {"camera_model": "OPENCV"}])
+def test_a_missing_record_of_training_is_pointed_out(tmp_path, keys):
+    write_transforms(tmp_path, **keys)
     with pytest.warns(UserWarning, match="dataparser_transforms.json"):
         assert_same(load_cameras(tmp_path), FIRST, SECOND)
-    with pytest.raises(InputError, match="beside"):
-        load_cameras(tmp_path / "dataparser_transforms.json")
+
+
+def write_run(root, time, scale=2, config="data: &id003 {}\n- data\n- '2024'\n"):
+    (run := root / "outputs/2024/splatfacto" / time).mkdir(parents=True)
+    record = {"transform": np.eye(3, 4).tolist(), "scale": scale}
+    (run / "dataparser_transforms.json").write_text(json.dumps(record))
+    tag = "!!python/object:nerfstudio.engine.trainer.TrainerConfig\n"
+    (run / "config.yml").write_text(tag + config.format("!!python/object/apply:pathlib.PosixPath"))
+    (root / "data/2024").mkdir(parents=True, exist_ok=True)
+    return run
+
+
+def test_the_record_is_found_where_nerfstudio_puts_it(tmp_path):
+    write_run(tmp_path, "monday"), write_run(tmp_path, "tuesday")
+    write_transforms(tmp_path / "data/2024")
+    with pytest.warns(UserWarning, match="as nerfstudio did in .*tuesday"):
+        assert load_cameras(tmp_path / "data/2024")["a"].position == pytest.approx(2 * FIRST.position)
+    run = write_run(tmp_path, "wednesday", scale=3)
+    with pytest.raises(InputError, match="different ways"):
+        load_cameras(tmp_path / "data/2024")
+    for path in (run, *run.iterdir()):
+        assert load_cameras(path)["a"].position == pytest.approx(3 * FIRST.position)
+
+
+def test_a_run_on_a_colmap_model(tmp_path):
+    nested = "data: null\npipeline:\n datamanager:\n  dataparser:\n   data: {}\n   - data\n   - 2024\n"
+    run = write_run(tmp_path, "monday", config=nested)
+    write_binary(tmp_path / "data/2024/colmap/sparse/0")
+    assert load_cameras(run)["a"].position == pytest.approx(2 * FIRST.position)
+
+
+@pytest.mark.parametrize("config", ["data: {}\n- gone\n", "data: [", "data: [[a]]", "a: b", None])
+def test_a_run_without_its_data_set(tmp_path, config):
+    run = write_run(tmp_path, "monday", config=config or "")
+    if config is None:
+        (run / "config.yml").unlink()
+    with pytest.raises(InputError, match="beside the data set"):
+        load_cameras(run)
 
 
 def test_blender_takes_its_size_from_the_images(tmp_path):

@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from b3seg.arrays import Floats
 from b3seg.camera import Camera
-from b3seg.formats.cameras.checks import PANORAMA, Entry, check_count, read_json
+from b3seg.formats.cameras.checks import PANORAMA, Entry, check_count
+from b3seg.formats.cameras.training import RECORD, Move, record_near
 from b3seg.formats.contents import Unreadable
-from b3seg.formats.files import mapped
 
-DATAPARSER = "dataparser_transforms.json"
 _UNRECORDED = np.array([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 0, -1, 0]])  # old versions' applied_transform
 
 
-def read(shared: dict[str, Any], path: Path) -> Iterator[Camera]:
+def read(shared: dict[str, Any], path: Path, record: Path | None) -> Iterator[Camera]:
     frames = shared["frames"] if isinstance(shared["frames"], list) else []
     check_count(len(frames))
-    turn, shift, scale = _to_scene(Entry("it", shared), path)
+    move = _to_scene(Entry("it", shared), path, record) if frames else None
     for number, frame in enumerate(frames, 1):
         if (
             not isinstance(frame, dict)
@@ -39,35 +37,30 @@ def read(shared: dict[str, Any], path: Path) -> Iterator[Camera]:
             values = _image_size(path.parent, name) | values
         entry = Entry(f"camera {name!r}", values)
         size, pose = (entry.side("w"), entry.side("h")), entry.pose("transform_matrix")
-        position, rotation = scale * (turn @ pose[:, 3] + shift), turn @ pose[:, :3] * (1, -1, -1)
         fx = _focal(entry, "x", size[0]) or entry.positive("fl_x")
         fy = _focal(entry, "y", size[1]) or fx
-        yield Camera(*size, fx, fy, *entry.centre(*size), position, rotation, name=name)
+        camera = Camera(*size, fx, fy, *entry.centre(*size), pose[:, 3], pose[:, :3] * (1, -1, -1), name=name)
+        yield move(camera) if move else camera
 
 
-def _to_scene(shared: Entry, path: Path) -> tuple[Floats, Floats, float]:
-    """The turn [3, 3], shift [3] and scale that training applied to the poses, in that order."""
-    record = path.with_name(DATAPARSER)
-    if not record.exists():
-        if "applied_transform" in shared.values:
+def _to_scene(shared: Entry, path: Path, record: Path | None) -> Move | None:
+    """What training did to the poses, by the given record, or the one beside the file, or one nearby."""
+    if record is None:
+        record = beside if (beside := path.with_name(RECORD)).exists() else record_near(path.parent)
+    if record is None:
+        if "fl_x" in shared.values or "camera_angle_x" not in shared.values:  # Blender's are never moved.
             warnings.warn(
-                f"If nerfstudio trained the scene, the cameras in {path} will not fit it: copy {DATAPARSER} "
-                "from the training run into the same folder.",
+                f"If nerfstudio trained the scene, the cameras in {path} will not fit it: give the training "
+                f"run's folder instead, which holds {RECORD}.",
                 stacklevel=1,
             )
-        return np.eye(3), np.zeros(3), 1.0
-    with mapped(record, f"a {DATAPARSER}") as data:
-        values = read_json(data)
-        entry = Entry("it", values if isinstance(values, dict) else {})
-        transform, scale = entry.pose("transform"), entry.positive("scale")
+        return None
     # The record starts from the original world, and the poses have been moved part of the way already.
     applied = _UNRECORDED if (path.parent / "colmap/sparse/0").is_dir() else np.eye(3, 4)
     if "applied_transform" in shared.values:
         applied = shared.pose("applied_transform")
-    if "applied_scale" in shared.values:
-        scale /= shared.positive("applied_scale")
-    turn = transform[:, :3] @ applied[:, :3].T
-    return turn, transform[:, 3] - turn @ applied[:, 3], scale
+    scale = shared.positive("applied_scale") if "applied_scale" in shared.values else 1.0
+    return Move.read(record).remaining(applied, scale)
 
 
 def _focal(entry: Entry, axis: str, side: int) -> float | None:
