@@ -96,8 +96,8 @@ def _entries(palette: Palette, image: Bytes, coefficients: int) -> Floats:
     """[size + 1, 3, coefficients]. The last is zero, for labels beyond the palette."""
     entries = np.zeros((palette.size + 1, 3, coefficients), np.float32)
     indices = image.reshape(-1, palette.coefficients, 4)[:, :, :3].transpose(0, 2, 1)
-    for rows in blocks.slices(palette.size, 2048):
-        entries[rows, :, : palette.coefficients] = palette.codebook.take(indices[rows])
+    for rows in blocks.slices(palette.size, 512):  # "wrap" spares a check and a copy
+        palette.codebook.take(indices[rows], out=entries[rows, :, : palette.coefficients], mode="wrap")
     return entries
 
 

@@ -12,7 +12,7 @@ from b3seg import threads
 from b3seg.arrays import Floats, Ints
 
 _MOST_PASSES = 12
-_LEAST_GAIN = 0.0025  # A pass that removes less of the squared error is the last.
+_LEAST_GAIN = 0.01  # A pass that removes less of the squared error is the last.
 _DISTRICT = 256  # entries in an average district
 _SAMPLE = 128  # vectors that decide where a group is cut
 _SMALL_PRODUCT = 1 << 18  # BLAS starts no threads of its own for this many multiplications
