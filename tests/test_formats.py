@@ -5,7 +5,9 @@ import pytest
 from conftest import random_splats
 from ply_files import columns_of, ply_bytes
 
+from b3seg import Camera, render
 from b3seg.errors import InputError
+from b3seg.formats import TARGETS
 from b3seg.scene import Scene, load
 
 
@@ -37,6 +39,7 @@ def test_folders(tmp_path):
 def test_a_trainers_folder_stands_for_its_last_snapshot(tmp_path, layout):
     for count, iteration in enumerate((30000, 7000), 1):
         Scene.from_splats(random_splats(count)).save(tmp_path / "[run 9]" / layout.format(iteration))
+    (tmp_path / "[run 9]" / "meta.json").write_text("{}")
     scene = load(tmp_path / "[run 9]")
     assert len(scene) == 1 and scene.was_read_from(tmp_path / "[run 9]" / layout.format(30000))
 
@@ -94,3 +97,26 @@ def test_random_damage_is_refused_or_survives_a_save(tmp_path, encoding):
         scene.save(path.with_suffix(".copy.ply"))
         assert load(path.with_suffix(".copy.ply")).fingerprint == scene.fingerprint
     assert 0 < refused < 100
+
+
+@pytest.mark.parametrize("by_comment", [False, True])
+@pytest.mark.parametrize("format", TARGETS)
+def test_2dgs_is_kept_or_its_loss_is_told(tmp_path, format, by_comment):
+    columns, notes = columns_of(random_splats(5)), ["comment SplatRenderMode: 2dgs"] * by_comment
+    if not by_comment:
+        del columns["scale_2"]
+    (tmp_path / "in").write_bytes(ply_bytes({"vertex": columns}, notes=notes))
+    part = load(tmp_path / "in")[1:]
+    part.save(path := tmp_path / f"out{TARGETS[format].ending}", format=format, warn=False)
+    back = load(path)
+    assert part.are_discs and back.are_discs != ("2DGS" in (part.losses(format) or ""))
+    assert format != "compressed-ply" or back.comments == ("SplatRenderMode: 2dgs",)
+
+
+def test_a_2dgs_comment_makes_the_third_scale_idle(tmp_path):
+    columns, camera = columns_of(random_splats(50)), Camera.look_at((0, -3, 1), (0, 0, 0), (0, 0, 1))
+    (tmp_path / "a").write_bytes(ply_bytes({"vertex": columns}, notes=["comment SplatRenderMode: 2dgs"]))
+    del columns["scale_2"]
+    (tmp_path / "b").write_bytes(ply_bytes({"vertex": columns}))
+    told, flat = (render(load(tmp_path / name), camera.fitted(96)) for name in "ab")
+    assert flat.max() > 0.5 and np.abs(told - flat).max() < 0.01

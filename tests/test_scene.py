@@ -91,3 +91,13 @@ def test_from_splats_converts_to_float32_and_checks_shapes():
     assert (scene.path, scene.format, scene.comments, scene.extra_columns) == (None, None, (), ())
     with pytest.raises(InputError, match=r"wxyz has shape \(9, 4\); expected \(10, 4\)"):
         Scene.from_splats(replace(SPLATS, wxyz=SPLATS.wxyz[1:]))
+
+
+@pytest.mark.parametrize("encoding", ["binary_big_endian", "ascii"])
+def test_extra_columns_follow_their_rows(tmp_path, encoding):
+    columns = columns_of(SPLATS) | {"id": np.arange(10, dtype=np.uint8)}
+    scene = load(written(tmp_path, ply_bytes({"vertex": columns}, encoding)))
+    part = scene.with_column("half", np.arange(10) / 2)[[7, 2]].with_copies([0])
+    assert part.column("id").tolist() == [7, 2, 7] and part.column("half").tolist() == [3.5, 1, 3.5]
+    with pytest.raises(InputError, match="It has id, half"):
+        part.column("x")

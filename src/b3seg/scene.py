@@ -10,14 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from b3seg import formats
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.errors import InputError
 from b3seg.formats import blocks
+from b3seg.formats.comments import say_discs
 from b3seg.formats.contents import Contents
 from b3seg.formats.files import scene_file
 from b3seg.formats.inria_ply import reserved
@@ -113,6 +115,10 @@ class Scene(Splats):
         return self._contents.splats.antialiasing
 
     @cached_property
+    def are_discs(self) -> bool:
+        return say_discs(self.comments) or super().are_discs
+
+    @cached_property
     def means(self) -> Floats:
         return self._rows.array("means")
 
@@ -176,6 +182,13 @@ class Scene(Splats):
             values = {"means": means, "log_scales": np.log(scales), "opacity_logits": logit(opacities)}
         picked = Scene(self._rows[np.concatenate([whole, parents])], self._origins)
         return picked.with_values(slice(len(whole), None), **values)
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A copy [N] of one of `extra_columns`, in the type that it is stored as."""
+        if name not in self.extra_columns:
+            known = ", ".join(self.extra_columns) or "none"
+            raise InputError(f"The scene has no extra column {name!r}. It has {known}.")
+        return self._rows.column(name)
 
     def with_column(self, name: str, values: ArrayLike) -> Scene:
         """The scene with one more column [N], which a PLY holds as `int` or `float`."""

@@ -31,9 +31,10 @@ def info(scene: o.SceneFile, level: o.Level = None, as_json: o.AsJson = False) -
         "splats": f"{len(splats):,}",
         "SH degree": str(splats.sh_degree),
         "antialiased": f"by {splats.antialiasing:g} px^2" if splats.antialiasing else None,
+        "2DGS": "drawn as discs" if splats.are_discs else None,
         "extra columns": ", ".join(splats.extra_columns) or "none",
         "bounds": " to ".join(corners) or "none",
-        "estimated up": ",".join(f"{value:g}" for value in up) if up else "unknown: nothing is flat",
+        "estimated up": ",".join(f"{value:g}" for value in up) if up else "unknown: no plain ground",
         "cannot be drawn": f"{undrawable:,}",
     }
     out.table((name, text) for name, text in table.items() if text)
@@ -46,6 +47,7 @@ def info(scene: o.SceneFile, level: o.Level = None, as_json: o.AsJson = False) -
             "splats": len(splats),
             "sh_degree": splats.sh_degree,
             "antialiasing": splats.antialiasing,
+            "discs": splats.are_discs,
             "extra_columns": splats.extra_columns,
             "bounds": bounds,
             "up": up,

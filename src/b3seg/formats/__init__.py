@@ -12,6 +12,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from b3seg.arrays import Ints
 from b3seg.atomic import atomic_file
 from b3seg.errors import InputError
@@ -111,7 +113,7 @@ def write(path: Path, rows: Rows, target: Target, *, overwrite: bool) -> None:
                 ply_writer.write(file, rows)
             else:
                 splats, index = _writable(rows, target)
-                lines = comments.for_header(rows.contents.comments, splats.antialiasing)
+                lines = comments.for_header(rows.contents.comments, splats.antialiasing, splats.are_discs)
                 _function(target.writer)(file, splats, index, lines)
     except Unwritable as error:
         raise InputError(f"Cannot write {path}: {error}") from None
@@ -142,6 +144,8 @@ def losses(rows: Rows, target: Target) -> str | None:
 def _writable(rows: Rows, target: Target) -> tuple[Splats, Ints]:
     splats, index = rows.resolved()
     index = index[blocks.drawable(splats, index)]
+    if comments.say_discs(rows.contents.comments) and not splats.are_discs:  # few formats keep a comment
+        splats = replace(splats, log_scales=np.where([True, True, False], splats.log_scales, -np.inf))
     if splats.sh_degree > target.sh_degree:
         splats = replace(splats, sh_rest=splats.sh_rest[:, :, : (target.sh_degree + 1) ** 2 - 1])
     return splats, index

@@ -10,14 +10,14 @@ from stat import S_ISDIR, S_ISREG
 from b3seg.errors import InputError
 from b3seg.formats.contents import FileBytes, Unreadable
 
-# Where a folder keeps its scene, in order of preference: SOG, Inria and its forks, gsplat, nerfstudio.
+# Where a folder keeps its scene, in order of preference: Inria and its forks, gsplat, SOG, nerfstudio.
 _IN_A_FOLDER = (
-    "lod-meta.json",
-    "meta.json",
     "point_cloud/iteration_*/point_cloud.ply",
     "iteration_*/point_cloud.ply",
-    "point_cloud.ply",
     "ply/point_cloud_*.ply",
+    "lod-meta.json",
+    "meta.json",
+    "point_cloud.ply",
     "splat.ply",
 )
 

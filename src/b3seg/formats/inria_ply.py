@@ -25,7 +25,7 @@ def read(source: Source) -> Contents:
     header = ply.read_header(source.data)
     columns = header.columns("vertex")
     if "packed_position" in columns:
-        from b3seg.formats import compressed_ply  # loads Numba
+        from b3seg.formats import compressed_ply  # which imports this module
 
         contents = compressed_ply.read(header, source.data)
     else:

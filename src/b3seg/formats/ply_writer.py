@@ -58,10 +58,14 @@ def _ending(line: bytes) -> bytes:
 
 def _float_header(rows: Rows) -> ply.Header:
     splats = rows.contents.splats
+    discs = "log_scales" not in rows.patches and splats.are_discs
     lines = [
         "ply",
         "format binary_little_endian 1.0",
-        *(f"comment {line}" for line in comments.for_header(rows.contents.comments, splats.antialiasing)),
+        *(
+            f"comment {line}"
+            for line in comments.for_header(rows.contents.comments, splats.antialiasing, discs)
+        ),
         "element vertex 0",
         *(f"property float {name}" for name in inria_ply.usual_columns(splats.sh_rest.shape[2])),
         "end_header\n",

@@ -60,6 +60,12 @@ class Rows:
         array[rows] = patch.values[patch.slots[rows]]
         return array
 
+    def column(self, name: str) -> NDArray[Any]:
+        if name in self.columns or self.contents.stored is None:
+            return self.columns[name].copy()
+        values = self.contents.stored.tables["vertex"].values[name][self.in_file]
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
+
     def resolved(self) -> tuple[Splats, Ints]:
         """Splats, and which of their rows these are."""
         if not self.patches:

@@ -17,7 +17,7 @@ import zstandard
 from isal import igzip, isal_zlib
 
 from b3seg.arrays import Bytes, Floats, Ints
-from b3seg.formats import blocks, units
+from b3seg.formats import blocks, packing, units
 from b3seg.formats.comments import MIP
 from b3seg.formats.contents import REDO, Contents, FileBytes, Source, Unreadable, Unwritable
 from b3seg.formats.limits import check_count, check_length, unpack
@@ -35,8 +35,6 @@ _DAMAGE: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, zstand
 
 _SH_DC = ((np.arange(256) / 255 - 0.5) / _COLOUR_SCALE).astype(np.float32)
 _COMPONENTS = (np.r_[np.arange(512), -np.arange(512)] / 511 / math.sqrt(2)).astype(np.float32)
-# By the largest of x, y, z, w: where w, x, y and z are among (largest, first, second, third).
-_WXYZ_SOURCES = np.array([[3, 0, 1, 2], [3, 1, 0, 2], [3, 1, 2, 0], [0, 1, 2, 3]])
 
 
 def read(source: Source) -> Contents:
@@ -71,7 +69,9 @@ def decode(data: FileBytes) -> Contents:
         splats.opacity_logits[rows] = units.BYTE_LOGITS.take(alphas[rows, 0])
         splats.sh_dc[rows] = _SH_DC.take(colours[rows])
         splats.log_scales[rows] = scales[rows].astype(np.float32) / 16 - 10
-        splats.wxyz[rows] = _quaternions(rotations[rows])
+        xyzw = _quaternions(rotations[rows])
+        blocks.copy(splats.wxyz[rows, 1:], xyzw[:, :3])
+        splats.wxyz[rows, 0] = xyzw[:, 3]
         np.multiply((sh[rows] ^ 128).view(np.int8), np.float32(1 / 128), out=sh_rest[rows])
 
     blocks.each(fill, count)
@@ -115,6 +115,8 @@ def losses(splats: Splats, rows: Ints) -> list[str]:
     found = map(any, zip(*blocks.each(extremes, len(rows)), strict=True))
     limits = ["sizes to 0.000045..379", "colours to -0.44..1.44", "higher SH to -1..1"]
     notes = [f"clips {limit}" for limit, passed in zip(limits, found, strict=False) if passed]
+    if splats.are_discs:
+        notes.append("drops the 2DGS mode")
     if 0 <= (bits := _fractional_bits(splats, rows)) < _USUAL_BITS:
         notes.append(f"rounds positions to steps of {2.0**-bits:.2g} so that the farthest splat fits")
     return notes
@@ -176,31 +178,23 @@ def _zstd_arrays(data: FileBytes) -> tuple[bytes, list[Bytes]]:
 
 
 def _quaternions(stored: Bytes) -> Floats:
-    """wxyz [N, 4] from [N, 3] or [N, 4] bytes. Not `packing`, which loads Numba."""
-    parts = np.empty((4, len(stored)), np.float32)
-    words = stored.view("<u4")[:, 0] if stored.shape[1] == 4 else None
-    if words is None:
-        parts[1:] = stored.T / 127.5 - 1
+    """xyzw [N, 4] from [N, 3] bytes, which leave out w, or from [N, 4], which leave out the largest."""
+    if stored.shape[1] == 3:
+        absent, others = np.full(len(stored), 3), list((stored.T / 127.5 - 1).astype(np.float32))
     else:
-        for index, shift in enumerate((20, 10, 0), 1):
-            parts[index] = _COMPONENTS.take(words >> shift & 1023)
-    a, b, c = parts[1:].astype(np.float64)
-    parts[0] = np.sqrt(np.maximum(0, 1 - (a * a + b * b + c * c)))
-    if words is None:
-        return parts.T
-    return parts.take((_WXYZ_SOURCES * len(words)).take(words >> 30, axis=0) + np.arange(len(words))[:, None])
+        words = stored.view("<u4")[:, 0]
+        absent, others = words >> 30, [_COMPONENTS.take(words >> shift & 1023) for shift in (20, 10, 0)]
+    xyzw = np.empty((len(stored), 4), np.float32)
+    a, b, c = (part.astype(np.float64) for part in others)
+    packing.from_smallest_three(absent, a, b, c, xyzw)
+    return xyzw
 
 
 def _rotation_words(wxyz: Floats) -> Ints:
-    w, x, y, z = blocks.unit_quaternions(wxyz).T
-    xyzw = np.array([x, y, z, w])
-    largest = np.abs(xyzw).argmax(axis=0)
-    xyzw *= np.copysign(np.float32(511 * math.sqrt(2)), xyzw[largest, np.arange(len(w))])
-    fields = np.minimum(np.abs(xyzw) + 0.5, 511).astype(np.uint32) | (xyzw < 0) * np.uint32(512)
-    words = largest.astype(np.uint32)
-    for index in range(3):
-        words = words << 10 | np.where(largest > index, fields[index], fields[index + 1])
-    return words.astype("<u4")
+    largest, others = packing.smallest_three(wxyz[:, [1, 2, 3, 0]])
+    sizes = np.minimum(np.abs(others) * (511 * math.sqrt(2)) + 0.5, 511).astype(np.uint32)
+    a, b, c = sizes | (others < 0) * np.uint32(512)
+    return (largest.astype(np.uint32) << 30 | a << 20 | b << 10 | c).astype("<u4")
 
 
 def _fractional_bits(splats: Splats, rows: Ints) -> int:

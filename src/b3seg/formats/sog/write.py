@@ -42,7 +42,7 @@ def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -
     meta: dict[str, Any] = {"version": 2, "asset": {"generator": "b3seg"}, "count": len(rows)}
     if splats.antialiasing:
         meta["model"] = "antialiased"
-    elif len(rows) and np.isneginf(log_scales[:, 2]).all():
+    elif splats.are_discs:
         meta["model"] = "2dgs"
     meta["means"] = {"mins": bounds[0].tolist(), "maxs": bounds[1].tolist(), **_files("means_l", "means_u")}
     meta["quats"] = _files("quats")
