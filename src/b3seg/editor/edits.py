@@ -20,7 +20,7 @@ def change_by(edit: Callable[[Scene], Scene], stage: Stage) -> Change:
     after = edit(before.with_column(_TRACE, np.arange(len(before))))
     if not len(after):
         raise InputError("That would delete the whole scene. Select less of it.")
-    parents: Ints = after._rows.columns[_TRACE]
+    parents: Ints = after.column(_TRACE)
     kept = 1 + int(np.append(np.diff(parents) <= 0, True).argmax())
     parts = [slice(start, min(start + _CHUNK, kept)) for start in range(0, kept, _CHUNK)]
     altered = np.flatnonzero(np.concatenate([_differ(before[parents[part]], after[part]) for part in parts]))
