@@ -1,6 +1,6 @@
 """Every reader and writer, timed beside splat-transform if that and Node 22 are on PATH.
 
-python benchmarks/formats.py [--splats 10000 2000000] [--formats ply spz ...] [--timeout 15]
+python benchmarks/formats.py [--splats 10000 2000000] [--formats ply spz ...] [--timeout 10]
 
 Each figure comes from a new process that uses the tool's library on a seeded scene of SH degree 3:
 
@@ -8,6 +8,7 @@ Each figure comes from a new process that uses the tool's library on a seeded sc
 - Writing opens the scene's PLY, encodes it, writes it and syncs it.
 - "First" is from starting the process to the end of its first run, so with start-up and imports.
   "Best" is the quickest run alone. A process repeats for two seconds, and at most five times.
+- splat-transform is stopped at the timeout, or a little after b3seg's own time if that is longer.
 """
 
 import argparse
@@ -88,6 +89,7 @@ def row(title: str, ours: list[object], theirs: list[object], timeout: float) ->
     first, best = timed([sys.executable, "-c", OURS, *ours], 600)
     cells = [f"{first:.2f}", f"{best:.4f}"]
     if peer := peer_command():
+        timeout = max(timeout, round(1.25 * first))
         if other := timed([*peer, *theirs], timeout):
             cells += [
                 f"{other[0]:.2f}",
@@ -104,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--splats", type=int, nargs="+", default=[10_000, 2_000_000])
     parser.add_argument("--formats", nargs="+", choices=[*TARGETS, "ksplat"], default=[*TARGETS, "ksplat"])
-    parser.add_argument("--timeout", type=float, default=15, help="seconds for one run of splat-transform")
+    parser.add_argument("--timeout", type=float, default=10, help="seconds for one run of splat-transform")
     options = parser.parse_args()
     columns = ["b3seg first (s)", "best (s)"]
     columns += ["splat-transform first (s)", "best (s)", "Speed-up first", "best"] if peer_command() else []
@@ -112,7 +114,7 @@ def main() -> None:
         folder, source = Path(name), Path(name) / "source.ply"
         for format in options.formats:  # so that no figure includes compiling a kernel
             if format in TARGETS:
-                scene_of(3000).save(source, overwrite=True)
+                scene_of(70_000).save(source, overwrite=True)  # more than a SOG palette holds
                 b3seg.load(source).save(trial := folder / f"{format}{TARGETS[format].ending}", warn=False)
                 b3seg.load(trial)
         for count in options.splats:
