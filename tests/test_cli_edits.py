@@ -1,5 +1,6 @@
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,17 @@ def asked(tmp_path, monkeypatch):
         def segment(self, text, **request):
             calls.append(request)
             if text == "unicorn":
-                raise b3seg.NotFound("No unicorn.")
-            return balls[0]
+                raise b3seg.NotFound("No unicorn.", [(np.zeros((9, 9, 3), np.uint8), 0.1)])
+            return replace(balls[0], count_others=lambda: 1)
+
+        def steps(self, text, **request):
+            yield self.segment(text, **request)
 
         def segment_all(self, text, **request):
             return balls
 
     monkeypatch.setitem(vars(b3seg), "Segmenter", Fake)
+    monkeypatch.setitem(vars(b3seg), "preload_models", lambda **choices: calls.append(choices))
     return calls
 
 
@@ -79,14 +84,20 @@ def test_each_way_of_choosing_objects(run, which, labels):
 def test_options_reach_the_segmenter(run, asked):
     pointing = "--cameras cameras.json --click 18,30"
     run(f"remove room.ply {pointing} --seed 4 --max-views 2 --up z --no-patch -o out.spz")
-    setup, request = asked
+    early, setup, request = asked
+    assert (early["text"], early["max_views"]) == (False, 2)
     assert (setup["max_views"], setup["up"], request["seed"], request["clicks"]) == (2, UP, 4, [(18, 30)])
     assert len(b3seg.load("out.spz")) == 2 * len(BALL)
 
 
-def test_a_missing_object_is_status_3_and_writes_nothing(run):
-    assert run("remove room.ply unicorn -o out.ply", 3)["status"] == "not-found"
-    assert not Path("out.ply").exists()
+def test_a_missing_object_is_status_3_and_only_pictured(run):
+    facts = run("remove room.ply unicorn -o out/tidy.ply", 3)
+    assert facts["status"] == "not-found" and list(Path("out").iterdir()) == [Path(facts["picture"])]
+
+
+def test_other_matches_are_mentioned(capsys):
+    assert main(shlex.split("remove room.ply ball --up z --no-patch -o out.ply")) == 0
+    assert "Add --all" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -98,6 +109,7 @@ def test_a_missing_object_is_status_3_and_writes_nothing(run):
         ("remove room.ply ball -o saved.npz --format ply", "already exists"),
         ("remove room.ply ball -o room.ply/out.ply", "not a folder"),
         ("remove room.ply -o out.ply", "Say which object"),
+        ("remove room.ply ' ' -o out.ply", "prompt is empty"),
         ("remove room.ply red ball -o out.ply", '"red ball"'),
         ("remove room.ply ball --selection saved.npz -o out.ply", "in one way"),
         ("remove room.ply ball --object 1 -o out.ply", "--selection"),

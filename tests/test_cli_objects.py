@@ -168,6 +168,10 @@ def test_refine_combines_in_its_own_order(run, options, wanted):
     assert np.array_equal(labels(), np.isin(LABELS, wanted))
 
 
+def test_refine_takes_another_up(run):
+    assert run(f"{REFINE} red.npz --up x --json")["objects"][0]["box"]["axes"][2] == [1, 0, 0]
+
+
 def test_refine_grows_and_shrinks(run):
     run(f"{REFINE} red.npz --grow 3")
     assert set(LABELS[labels() == 1]) == {0, 1} and labels()[LABELS == 1].all()

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import b3seg
 from b3seg.cli import options as o
+from b3seg.cli.export import box_facts
 from b3seg.cli.groups import Common, grouped
-from b3seg.cli.which import Which, together
+from b3seg.cli.saved import together
+from b3seg.cli.which import Which
 from b3seg.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,8 +49,8 @@ def remove(
     b3seg remove room.ply --selection bear/selection.npz -o tidy.sog
     """
     format = _splat_format(files, format)
-    job = _Job(files, which)
-    job.save(b3seg.remove(job.scene, together(job.objects), patch=not no_patch), format, "Removed")
+    edit = _Edit(files, which)
+    edit.save(b3seg.remove(edit.scene, together(edit.objects), patch=not no_patch), format, "Removed")
 
 
 @grouped
@@ -68,10 +70,10 @@ def recolor(
     from b3seg.colors import read_color
 
     paint, format = read_color(color), _splat_format(files, format)
-    job = _Job(files, which)
-    chosen = together(job.objects)
-    edited = b3seg.recolor(job.scene, chosen, paint)
-    job.save(edited[chosen.mask] if alone else edited, format, "Recoloured")
+    edit = _Edit(files, which)
+    chosen = together(edit.objects)
+    edited = b3seg.recolor(edit.scene, chosen, paint)
+    edit.save(edited[chosen.mask] if alone else edited, format, "Recoloured")
 
 
 @grouped
@@ -111,10 +113,10 @@ def move(
     if upright_axis is not None and not upright:
         raise InputError("--upright-axis says where --upright points the object's top. Add --upright.")
     stand = upright and _top(format, upright_axis)
-    job = _Job(files, which)
-    chosen = together(job.objects)
-    edited = b3seg.move(job.scene, chosen, shift, angles, scale, duplicate=duplicate, upright=stand)
-    job.save(
+    edit = _Edit(files, which)
+    chosen = together(edit.objects)
+    edited = b3seg.move(edit.scene, chosen, shift, angles, scale, duplicate=duplicate, upright=stand)
+    edit.save(
         edited[chosen.mask] if alone or upright else edited, format, "Duplicated" if duplicate else "Moved"
     )
 
@@ -140,16 +142,16 @@ def mesh(
 
     format = format_for(files.output, format)
     check_faces(faces)
-    job = _Job(files, which)
-    whole = b3seg.Mesh.joined([b3seg.mesh(job.scene, each, faces=faces) for each in job.objects])
-    box = b3seg.oriented_box(job.scene, together(job.objects)) if upright else None
+    edit = _Edit(files, which)
+    whole = b3seg.Mesh.joined([b3seg.mesh(edit.scene, each, faces=faces) for each in edit.objects])
+    box = b3seg.oriented_box(edit.scene, together(edit.objects)) if upright else None
     losses = "STL drops the colours." if format == "stl" else None
     facts = {"format": format, "vertices": len(whole.vertices), "faces": len(whole.faces), "losses": losses}
-    with job.writing("Meshed", f"{len(whole.faces):,} faces", facts) as path:
+    with edit.writing("Meshed", f"{len(whole.faces):,} faces", facts) as path:
         whole.save(path, format=format, upright=box)
 
 
-class _Job:
+class _Edit:
     """Checks the files and options, and only then opens the scene and finds the objects."""
 
     def __init__(self, files: Files, which: Which) -> None:
@@ -164,9 +166,9 @@ class _Job:
         self._path, self._out, self._started = files.output, files.common.out, time.perf_counter()
         which.check()
         destination(files.scene)
-        self.scene = b3seg.load(files.scene, level=files.common.level)
+        self.scene = which.open(files.scene, files.common.level)
         self._destination = destination(*self.scene.files)  # a folder's files are known only now
-        self.objects = which.select(self.scene, self._out)
+        self.objects = which.select(self.scene, self._out, files.output.parent)
 
     def save(self, edited: "Scene", format: str, verb: str) -> None:
         facts = {"format": format, "splats": len(edited), "losses": edited.losses(format)}
@@ -188,13 +190,11 @@ class _Job:
         )
 
     def _described(self, selection: "Selection") -> dict[str, Any]:
-        box = b3seg.oriented_box(self.scene, selection)
         return {
             "name": selection.name,
             "splats": len(selection.rows),
             "confidence": float(selection.confidence),
-            "centre": box.centre.tolist(),
-            "box": {"axes": box.axes.tolist(), "size": box.size.tolist()},
+            **box_facts(self.scene, selection),
         }
 
 

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.groups import Common
-from b3seg.errors import InputError
 
 if TYPE_CHECKING:
-    from b3seg.errors import NotFound
     from b3seg.scene import Scene
     from b3seg.selection import Selection
 
@@ -54,7 +52,7 @@ class Export:
         selections = exportable(scene, selections)
         up = up_of(scene, selections[0], None)
         # Each goes in as a copy, which takes with it any arrays that were made for the whole scene.
-        boxes = [_box(scene, replace(each, up=up)) for each in selections]
+        boxes = [box_facts(scene, replace(each, up=up)) for each in selections]
         split = self.options.split_edges
         cut_outs = [b3seg.split_edges(scene, replace(each)) for each in selections] if split else None
         result = write_result(self.folder, scene, selections, cut_out=cut_outs, **self._choices())
@@ -86,25 +84,12 @@ class Export:
         }
         return Written(facts, _summary(facts, split))
 
-    def not_found(self, error: "NotFound", **facts: Any) -> None:
-        from b3seg.report import write_not_found
-
-        message, picture = str(error), None
-        if error.closest:
-            try:
-                picture = write_not_found(self.folder, error.closest, inputs=self.inputs)
-                message += f"\nThe closest candidates are pictured in {picture}"
-            except InputError as problem:
-                message += f"\nThe closest candidates could not be pictured. {problem}"
-        self.options.common.out.failed("not-found", message, picture=picture, **facts)
-
     def _choices(self) -> dict[str, Any]:
         own = {name: getattr(self.options, name) for name in ("format", "label_column")}
         return own | {"overwrite": self.options.common.overwrite, "inputs": self.inputs}
 
 
-def _box(scene: "Scene", selection: "Selection") -> dict[str, Any]:
-
+def box_facts(scene: "Scene", selection: "Selection") -> dict[str, Any]:
     box = {name: array.tolist() for name, array in vars(b3seg.oriented_box(scene, selection)).items()}
     return {"centre": box["centre"], "box": box}
 
@@ -122,8 +107,11 @@ def _summary(facts: dict[str, Any], split: bool) -> list[str]:
         lines += [f"  {found['label']:<8} {found['file']}  ({size(found)})" for found in objects]
     shown = ("rest", "preview", "report", "labelled")
     lines += [f"  {name:<8} {path}" for name, path in facts["files"].items() if name in shown]
-    for found in objects:
-        if count := found["others"]:
-            seen = f"{count} other matches were" if count > 1 else "1 other match was"
-            lines.append(f'About {seen} seen for "{found["name"]}". Add --all to cut out each one.')
-    return lines
+    return lines + [
+        others_seen(each["name"], each["others"], "cut out") for each in objects if each["others"]
+    ]
+
+
+def others_seen(name: str, count: int, verb: str) -> str:
+    seen = f"{count} other matches were" if count > 1 else "1 other match was"
+    return f'About {seen} seen for "{name}". Add --all to {verb} each one.'

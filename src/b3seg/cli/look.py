@@ -10,7 +10,8 @@ from typer import Option
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.groups import Common, grouped
-from b3seg.cli.which import Which, together
+from b3seg.cli.saved import together
+from b3seg.cli.which import Which
 from b3seg.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,10 +85,10 @@ def render(
     views = _named_files(which.camera.cameras) if every_view and which.camera.cameras else {}
     folder, names = (path, list(views)) if views else (path.parent, [path.name])
     Destination(folder, names, common.overwrite, [scene, *which.inputs]).check()
-    splats = b3seg.load(scene, level=common.level)
+    splats = which.open(scene, common.level)
     destination = Destination(folder, names, common.overwrite, [*splats.files, *which.inputs])
     destination.check()
-    chosen = together(which.select(splats, out)) if which.given else None
+    chosen = together(which.select(splats, out, folder)) if which.given else None
 
     cameras = [viewpoint.sized(camera) for camera in views.values()] or [_first(splats, which, chosen, show)]
     if turntable:

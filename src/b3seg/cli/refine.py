@@ -1,19 +1,17 @@
 """`b3seg refine`: another result from a saved selection."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-
-from typer import Exit
 
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.export import Export, ResultOptions
 from b3seg.cli.groups import CameraOptions, ModelOptions, grouped
+from b3seg.cli.job import give_up
 from b3seg.cli.output import Output
+from b3seg.cli.saved import index_of, together
 from b3seg.errors import InputError, NotFound
 
 if TYPE_CHECKING:
@@ -112,38 +110,25 @@ def refine(
         )
     export = Export(output, result, [scene, selection, camera.cameras, *changes.files])
     splats = b3seg.load(scene, level=result.common.level)
-    objects = b3seg.load_selections(selection, splats)
+    objects = viewpoint.stood(b3seg.load_selections(selection, splats))
     export.check([each.name for each in objects])
     bare = [each.name for each in objects if not any(v.used and v.mask is not None for v in each.views)]
     if result.split_edges and bare and not changes.views:
         raise InputError(f'"{bare[0]}" has no masks to split edges along. Add some with --views 4.')
     if which is not None or changes != Changes():
-        index = _index(objects, which, selection)
+        index = index_of(objects, which, selection)
         saved = _combined(splats, objects[index], changes)
         request = {**_pieces(splats, changes), **pointing}
         if request or changes.views:
             request |= {"camera": viewpoint.camera(splats), "views": changes.views, "seed": models.seed}
+            out.progress(f'Refining "{saved.name}"')
             try:
-                saved = b3seg.Segmenter(splats, up=viewpoint.up or saved.up, **choices).refine(
-                    saved, **request
-                )
+                saved = b3seg.Segmenter(splats, up=saved.up, **choices).refine(saved, **request)
             except NotFound as error:
-                export.not_found(error)
-                raise Exit(3) from error
+                give_up(error, output, export.inputs, out)
         objects = _put_back(objects, index, _reshaped(splats, saved, changes), out)
     written = export.write(splats, objects)
     out.done(written.facts, *written.lines)
-
-
-def _index(objects: Sequence["Selection"], which: str | None, path: Path) -> int:
-    if which is None and len(objects) == 1:
-        return 0
-    names = [each.name for each in objects]
-    for known in ([name.casefold() for name in names], [str(label + 1) for label in range(len(names))]):
-        if which is not None and known.count(which.casefold()) == 1:
-            return known.index(which.casefold())
-    listed = ", ".join(f'{label} "{name}"' for label, name in enumerate(names, 1))
-    raise InputError(f"{path} holds {listed}. Say which to change with --object, by its name or label.")
 
 
 def _piece(text: str) -> Path | str:
@@ -162,7 +147,7 @@ def _pieces(scene: "Scene", changes: Changes) -> dict[str, Any]:
 
 def _whole(path: Path, scene: "Scene") -> "Selection":
     """All the objects of a file as one."""
-    return reduce(operator.or_, b3seg.load_selections(path, scene))
+    return together(b3seg.load_selections(path, scene))
 
 
 def _combined(scene: "Scene", selection: "Selection", changes: Changes) -> "Selection":

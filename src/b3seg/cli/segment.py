@@ -2,20 +2,17 @@
 
 import itertools
 import os
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, Context, Exit
+from typer import Argument, Context
 
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.export import Export, ResultOptions, Written
 from b3seg.cli.groups import POINTING, CameraOptions, Common, ModelOptions, Pointing, grouped
-from b3seg.cli.job import UNNAMED, Job
+from b3seg.cli.job import UNNAMED, Job, give_up, read_prompt
 from b3seg.cli.masks import MaskFolder
-from b3seg.cli.viewpoint import Viewpoint
 from b3seg.errors import InputError, NotFound
 
 _DEMO = "b3seg-demo"
@@ -55,7 +52,7 @@ def segment(
     b3seg segment room.ply --cameras cameras.json --click 412,230
     b3seg segment room.ply --cameras cameras.json --masks masks/
     """
-    texts = [_text(prompt) for prompt in prompts or ()]
+    texts = [read_prompt(prompt) for prompt in prompts or ()]
     ways = bool(texts) + pointing.given + (masks is not None)
     if not ways:
         raise InputError('Say what to cut out: a prompt such as "red mug", or --click, --box or --mask.')
@@ -71,14 +68,14 @@ def segment(
     if camera.size and not viewpoint.given:
         raise InputError("--size is in a camera's pixels. Name it with --cameras, or type it in with --eye.")
     request = {**pointing.read(viewpoint), "seed": models.seed}
-    job = Job(texts, request, every, take, None if masks is None else _mask_folder(masks, camera))
-    choices = models.read()
+    own_masks = None if masks is None else _mask_folder(masks, camera)
+    job = Job(texts, request, models.read(), viewpoint, every, take, own_masks)
 
     from b3seg.report import file_stems
 
     folder = output or Path(file_stems([" ".join(texts) or UNNAMED])[0])
     inputs = [scene, camera.cameras, pointing.mask, *(job.masks.cameras if job.masks else ())]
-    _cut_out(scene, job, choices, Export(folder, result, inputs), viewpoint)
+    _cut_out(scene, job, Export(folder, result, inputs))
 
 
 def demo(
@@ -111,11 +108,8 @@ def demo(
     from b3seg.report import check_result
     from b3seg.report.staging import Destination
 
-    if context.args:
-        words = " ".join([prompt or "", *context.args])
-        raise InputError(f'Give one prompt, with its words in quotes: "{words}".')
     common = Common(None, overwrite, as_json, quiet)
-    out, text = common.out, PROMPT if prompt is None else _text(prompt)
+    out, text = common.out, PROMPT if prompt is None else read_prompt(prompt, context.args)
     folder = output or (Path(_DEMO) if overwrite else _free_name(_DEMO))
     scene, picture = folder / "scene.ply", folder / "scene.png"
     check_result(folder, [text], overwrite=overwrite)
@@ -126,14 +120,8 @@ def demo(
         pixels = b3seg.Rasteriser(table.splats).frame(table.camera).picture().pixels()
         Image.fromarray(pixels).save(draft / picture.name)
     out.progress(f"The scene is {scene}, pictured in {picture}")
-    job = Job([text], {"camera": table.camera, "seed": seed})
-    _cut_out(scene, job, o.choices(context), Export(folder, ResultOptions(common), [scene]))
-
-
-def _text(prompt: str) -> str:
-    if not prompt.strip():
-        raise InputError('The prompt is empty. Name the object in a few words, such as "red mug".')
-    return prompt.strip()
+    job = Job([text], {"camera": table.camera, "seed": seed}, o.choices(context))
+    _cut_out(scene, job, Export(folder, ResultOptions(common), [scene]))
 
 
 def _mask_folder(folder: Path, camera: CameraOptions) -> MaskFolder:
@@ -147,21 +135,11 @@ def _free_name(name: str) -> Path:
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
-def _cut_out(
-    path: Path, job: Job, choices: Mapping[str, Any], export: Export, viewpoint: Viewpoint | None = None
-) -> None:
+def _cut_out(path: Path, job: Job, export: Export) -> None:
     common, out = export.options.common, export.options.common.out
     export.check(job.names)
-    loading = (
-        None if job.masks or not path.exists() else b3seg.preload_models(text=bool(job.texts), **choices)
-    )
-    scene = b3seg.load(path, level=common.level)
-    if viewpoint:
-        job = replace(job, request={**job.request, "camera": viewpoint.camera(scene)})
-    segmenter = b3seg.Segmenter(scene, up=viewpoint.up if viewpoint else None, **choices)
-    del loading  # the segmenter holds the models now
-    out.progress(f"Searching {len(scene):,} splats")
-    found, missing = job.run(segmenter, out)
+    scene = job.open(path, common.level)
+    found, missing = job.run(scene, out)
     written = export.write(scene, found) if found else Written({}, [])
     if not missing:
         return out.done(written.facts, *written.lines)
@@ -170,5 +148,4 @@ def _cut_out(
     names = {"missing": [name for name, _ in missing]} if len(job.texts) > 1 else {}
     message = "\n".join([*(str(error) for _, error in missing), *job.quoting_hint])
     closest = [picture for _, error in missing for picture in error.closest]
-    export.not_found(NotFound(message, closest), **names, **written.facts)
-    raise Exit(3)
+    give_up(NotFound(message, closest), export.folder, export.inputs, out, **names, **written.facts)

@@ -13,6 +13,7 @@ from b3seg.errors import InputError
 
 if TYPE_CHECKING:
     from b3seg.camera import Camera
+    from b3seg.selection import Selection
     from b3seg.splats import Splats
 
 _LARGEST = 8192
@@ -51,6 +52,12 @@ class Viewpoint:
         up = self.up or b3seg.estimate_up(scene)
         camera = b3seg.Camera.look_at(**self.typed, up=up, width=width, height=height)
         return self.sized(replace(camera, name="typed"))
+
+    def stood(self, selections: list["Selection"]) -> list["Selection"]:
+        """With --up, if given, in place of the direction that they recorded."""
+        from b3seg.camera import unit
+
+        return selections if self.up is None else [replace(each, up=unit(self.up)) for each in selections]
 
     def sized(self, camera: "Camera") -> "Camera":
         """At --size. Another shape shows more of the scene: nothing is stretched or cut off."""

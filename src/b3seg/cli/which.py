@@ -1,19 +1,21 @@
 """Which object a command is about: named by a prompt, pointed at, or saved earlier."""
 
-import operator
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit
+from typer import Argument, Context
 
 import b3seg
 from b3seg.cli import options as o
+from b3seg.cli.export import others_seen
 from b3seg.cli.groups import CameraOptions, ModelOptions, Pointing
+from b3seg.cli.job import Job, give_up, read_prompt
 from b3seg.cli.output import Output
+from b3seg.cli.saved import index_of
 from b3seg.cli.viewpoint import Viewpoint
-from b3seg.errors import InputError, NotFound
+from b3seg.errors import InputError
 
 if TYPE_CHECKING:
     from b3seg.scene import Scene
@@ -60,11 +62,16 @@ class Which:
     def viewpoint(self) -> Viewpoint:
         return self.camera.read()
 
+    @cached_property
+    def _job(self) -> Job | None:
+        """None if there is nothing to search for."""
+        texts = [] if self.prompt is None else [read_prompt(self.prompt, self.context.args)]
+        request = {**self.pointing.read(self.viewpoint), "seed": self.models.seed}
+        job = Job(texts, request, self.models.read(), self.viewpoint, self.every)
+        return job if texts or self.pointing.given else None
+
     def check(self, *, required: bool = True) -> None:
         """Refuse what is wrong without the scene, and before any model loads."""
-        if self.context.args:
-            words = " ".join([self.prompt or "", *self.context.args])
-            raise InputError(f'Give one prompt, with its words in quotes: "{words}".')
         ways = (self.prompt is not None) + self.pointing.given + (self.selection is not None)
         if ways > 1 or (required and not ways):
             raise InputError(
@@ -77,42 +84,24 @@ class Which:
             )
         if self.every and self.prompt is None:
             raise InputError('--all takes every instance of a prompt. Give one, such as "red chair".')
-        self.pointing.read(self.viewpoint)
-        self.models.read()
+        _ = self._job
 
-    def select(self, scene: "Scene", out: Output) -> list["Selection"]:
-        """One or more objects, none empty. Exits with status 3 if there is no such thing."""
-        from b3seg.camera import unit
+    def open(self, path: Path, level: int | None) -> "Scene":
+        return self._job.open(path, level) if self._job else b3seg.load(path, level=level)
 
-        try:
-            found = self._search(scene, out) if self.selection is None else self._saved(self.selection, scene)
-        except NotFound as error:
-            out.failed("not-found", str(error), picture=None)
-            raise Exit(3) from error
+    def select(self, scene: "Scene", out: Output, pictures: Path) -> list["Selection"]:
+        """One or more objects, none empty. If there is no such thing, it gives up as `give_up` does."""
+        found: list[Selection] = []
+        if self._job:
+            found, missing = self._job.run(scene, out)
+            if missing:
+                give_up(missing[0][1], pictures, [*scene.files, *self.inputs], out)
+            if others := found[0].others:
+                out.progress(others_seen(found[0].name, others, "take"))
+        elif self.selection:
+            stored = b3seg.load_selections(self.selection, scene)
+            named = dict.fromkeys(index_of(stored, name, self.selection) for name in self.names or ())
+            found = [stored[index] for index in named] or stored
         if not (found := [each for each in found if scene.drawable[each.rows].any()]):
             raise InputError("The selection is empty. Select some splats first.")
-        up = self.viewpoint.up
-        return found if up is None else [replace(each, up=unit(up)) for each in found]
-
-    def _search(self, scene: "Scene", out: Output) -> list["Selection"]:
-        out.progress(f"Searching {len(scene):,} splats")
-        segmenter = b3seg.Segmenter(scene, up=self.viewpoint.up, **self.models.read())
-        start: dict[str, Any] = {"camera": self.viewpoint.camera(scene), "seed": self.models.seed}
-        if self.every and self.prompt is not None:
-            return segmenter.segment_all(self.prompt, **start)
-        return [segmenter.segment(self.prompt, **self.pointing.read(self.viewpoint), **start)]
-
-    def _saved(self, path: Path, scene: "Scene") -> list["Selection"]:
-        stored = b3seg.load_selections(path, scene)
-        chosen: list[Selection] = []
-        for name in self.names or ():
-            named = [each for each in stored if each.name.casefold() == name.casefold()]
-            if not (named := named or [each for label, each in enumerate(stored, 1) if str(label) == name]):
-                known = ", ".join(f'{label} "{each.name}"' for label, each in enumerate(stored, 1))
-                raise InputError(f'{path} has no object "{name}". Give a label or a name: {known}.')
-            chosen += named
-        return list(dict.fromkeys(chosen)) or stored
-
-
-def together(selections: list["Selection"]) -> "Selection":
-    return reduce(operator.or_, selections)
+        return self.viewpoint.stood(found)
