@@ -106,6 +106,31 @@ def test_a_neighbour_is_neither_copied_nor_changed():
     assert (result.sh_dc == neighbour.sh_dc[0]).all(axis=1).mean() > 0.98
 
 
+def mat(radius, height, colour, hole=0.0, spacing=0.04):
+    steps = np.arange(-radius, radius, spacing)
+    x, y = (grid.ravel() for grid in np.meshgrid(steps, steps))
+    means = np.stack([x, y, np.full_like(x, height)], axis=1)
+    return splats(
+        means[(np.hypot(x, y) >= hole) & (np.hypot(x, y) < radius)], colour, (spacing, spacing, 0.003)
+    )
+
+
+@pytest.mark.parametrize("radius", [1.3, 1.6])
+def test_a_plate_under_it_is_not_painted_over_with_the_table(radius):
+    plate = mat(radius, 0.01, (0.1, 0.2, 0.9), hole=0.5)
+    result = b3seg.remove(*together(ball(), plate, floor(hole=radius - 0.05)))
+    red, _, blue = np.moveaxis(b3seg.render(result, ABOVE)[32:64, 32:64], 2, 0)
+    assert red.max() < 0.15 and np.median(blue) > 0.8
+    assert radius < 1.5 or blue.min() > 0.8  # enough of it shows to mend it from
+
+
+def test_what_lay_on_a_flat_object_stays():
+    biscuit = mat(0.3, 0.018, (0, 0, 1), spacing=0.015)
+    result = b3seg.remove(*together(mat(1, 0.008, (1, 1, 1)), biscuit, floor(hole=0.95)))
+    assert len(blue(result)) > 0.98 * len(biscuit)
+    assert b3seg.Rasteriser.of(result).frame(ABOVE).picture().alpha.min() > 0.9
+
+
 def test_a_floor_and_a_wall_are_both_patched():
     def room(**damage):
         ground = b3seg.Scene.from_splats(floor(**damage))

@@ -43,12 +43,17 @@ def chart_of(site: Site, surfaces: list[Surface], number: int, owner: Ints, kept
     lowest, top = np.quantile(surface.heights(site.outline), (0.02, 0.95)).clip(0)
     outline = closed(grid.alpha(site.body, np.arange(len(lifts))) > 0.5, 2)
     contact = closed(grid.alpha(site.body, np.flatnonzero(lifts < lowest + 0.3)) > 0.5, 4)
+    roof = ndimage.maximum_filter(grid.relief(grid.frame(site.body).picture().depth), 3)
+    # What lay on a flat object is as low as the surface, and still no part of it.
+    carried = (owner == number) & (~grown(~outline, 4) & np.isfinite(roof)).flat[pixels]
+    carried &= heights > roof.flat[pixels] - 0.02
+    owner, skin = np.where(carried, -1, owner), skin & ~carried
     low = kept & (owner < 0) & (heights < _HAZE)
     fine = np.flatnonzero(low & (site.sizes < 3 * site.fineness))
     # A low bump of the surface's own colour is the surface.
     usual = np.median(site.colours[skin][::5], axis=0) if skin.any() else 0
     distinct = (np.linalg.norm(site.colours[fine] - usual, axis=1) > 0.2) | (heights[fine] > _LOW)
-    standing = _standing(site, grid, fine[distinct], outline)
+    standing = _standing(site, grid, fine[distinct | carried[fine]], outline, roof)
 
     skin_alpha = grid.alpha(around, np.flatnonzero(skin))
     extent = grid.hull(ndimage.binary_erosion(skin_alpha > 0.25))
@@ -88,7 +93,7 @@ def _grid(surface: Surface, skin: Floats, outline: Floats) -> Grid:
     return Grid(surface, 2 * max(min(SPAN - 0.3, 1 + 2 * footprint, 1.15 * size), 0.3) / SIDE, SIDE)
 
 
-def _standing(site: Site, grid: Grid, rows: Ints, outline: Bools) -> Bools:
+def _standing(site: Site, grid: Grid, rows: Ints, outline: Bools, top: Floats) -> Bools:
     """Where splats above the surface add up to a thing, not to a few leftovers under or along the object."""
     picture = grid.frame(site.around.subset(rows)).picture()
     alpha = picture.alpha
@@ -96,7 +101,6 @@ def _standing(site: Site, grid: Grid, rows: Ints, outline: Bools) -> Bools:
     labels, count = ndimage.label(joined((alpha > 0.4) & (grown(solid, 2) | ~outline), solid))
     along, heights = grid.surface.place(site.around.means[rows])
     pixels = grid.pixels(along)
-    top = ndimage.maximum_filter(grid.relief(grid.frame(site.body).picture().depth), 3)
     hidden = heights < top.flat[pixels] - 0.02
     close = grown(outline, 4)
     edge = close & grown(~outline, 3)

@@ -1,6 +1,6 @@
 """What an object has done to a surface: where it is missing or stained, and where it is only shaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -54,6 +54,11 @@ def damage_of(chart: Chart) -> Damage | None:
     dark = seen & (light < 1 - max(0.04, 2 * noise))
     if not _harmed(chart, away, gap, odd & seen, seen, light, noise):
         return None
+
+    collar, other = seen & (away > _MARGIN) & (away < 2.5 * _MARGIN), odd & seen & (off_hue | ~dark)
+    if collar.any() and other[collar].mean() > 0.7:  # it stood on a plate or a mat, so that is what to mend
+        mat = chart.extent & ~grown(~closed(joined(other, collar) | chart.outline, 2), 4)
+        return damage_of(replace(chart, extent=mat)) if mat.sum() < 0.8 * chart.extent.sum() else None
 
     dark &= ~grown(off_hue & seen & (away > _MARGIN), 1)
     reach = min(_REACH, _MARGIN + 1.5 * chart.height)
