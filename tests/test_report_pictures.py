@@ -1,6 +1,17 @@
 import numpy as np
 
-from b3seg.report.pictures import ACCENT, GAP, LABEL_HEIGHT, PAPER, grid, outline, stack, tint
+from b3seg.report.pictures import (
+    ACCENT,
+    GAP,
+    LABEL_HEIGHT,
+    PAPER,
+    colour_of,
+    grid,
+    numbered,
+    outline,
+    stack,
+    tint,
+)
 
 BLACK = np.zeros((20, 30, 3), np.uint8)
 MASK = np.pad(np.ones((10, 10), bool), ((5, 5), (10, 10)))
@@ -22,3 +33,8 @@ def test_grids_wrap_clip_labels_and_stack():
     assert sheet.size == (3 * GAP + 60, 3 * GAP + 2 * (20 + LABEL_HEIGHT))
     assert (np.asarray(sheet)[:, GAP + 30 : 2 * GAP + 30] == PAPER).all()
     assert stack([sheet, sheet]).size == (sheet.width, 2 * sheet.height - GAP)
+
+
+def test_numbers_at_one_place_do_not_hide_each_other():
+    picture = numbered(np.zeros((40, 80, 3), np.uint8), [(20, 20), (20, 20)])
+    assert all((picture == colour_of(index)).all(axis=2).sum() > 200 for index in (0, 1))

@@ -1,6 +1,7 @@
 """Small helpers that mark up renders and lay them out. Pictures are uint8 [H, W, 3]."""
 
 import colorsys
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,7 +46,11 @@ def numbered(image: Bytes, places: Sequence[Sequence[float]], first: int = 0) ->
     """The picture with the objects' labels, each in its own colour at an x, y. `first` is an index."""
     sheet = Image.fromarray(image)
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    taken: list[tuple[float, float]] = []
     for index, (x, y) in enumerate(places, first):
+        while any(math.dist((x, y), other) < 22 for other in taken):  # one object lies on another
+            x += 4
+        taken.append((x, y))
         pen.circle((x, y), 11, colour_of(index), PAPER)
         pen.text((x, y), str(index + 1), PAPER, font, anchor="mm")
     return np.asarray(sheet)

@@ -48,7 +48,7 @@ def preview(
     total = sum(len(each.rows) for each in selections)
     top = [(in_place, f"In place: {total:,} splats"), (without, "Without " + ("them" if count > 1 else "it"))]
 
-    columns = 4 if count <= 8 else 6
+    columns = count if count in (5, 6) else 4 if count <= 8 else 6
     side = (2 * _WIDTH + 2 * GAP) // columns - GAP
 
     def tiles(index: int) -> list[Tile]:
