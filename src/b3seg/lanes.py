@@ -7,7 +7,7 @@ from a second. So two pictures side by side take much less time than one after t
 import os
 import sys
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from threading import Barrier, current_thread
 
@@ -24,7 +24,12 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     if len(jobs) < 2 or threads.WORKERS < LANES or _NAME in current_thread().name:
         return [function(job) for job in jobs]
     torch = sys.modules.get("torch")
-    return list(_pool(os.getpid(), torch.get_num_threads() if torch else 0).map(function, jobs))
+    pool = _pool(os.getpid(), torch.get_num_threads() if torch else 0)
+    futures = [pool.submit(function, job) for job in jobs]
+    try:
+        return [future.result() for future in futures]
+    finally:  # after a fault, no lane goes on with what the caller will use next
+        wait([future for future in futures if not future.cancel()])
 
 
 @cache

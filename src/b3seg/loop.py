@@ -60,13 +60,15 @@ class Loop:
             deque(self._orbit([tracks[index] for index in group], SHARED_VIEWS), 0)
 
         def alone(index: int) -> Selection | NotFound:
-            deque(self._orbit([tracks[index]]), 0)
+            own = replace(self, clock=Clock())  # the lanes' stages overlap
+            deque(own._orbit([tracks[index]]), 0)
             try:
-                return self._finish(names[index], firsts[index], tracks[index])
+                return own._finish(names[index], firsts[index], tracks[index])
             except NotFound as error:
                 return error
 
-        return lanes.run(alone, range(len(tracks)))
+        with self.clock.stage("own views and finish"):
+            return lanes.run(alone, range(len(tracks)))
 
     def glimpse(self, name: str, first: Opening) -> Selection:
         """The first mask alone, lifted to 3D."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,9 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from b3seg import lanes
+from b3seg.arrays import Bools
 from b3seg.belief import Belief, Reading, Shot
 from b3seg.camera import Camera
 from b3seg.errors import InputError, NotFound
+from b3seg.geometry import Ball
 from b3seg.loop import Loop
 from b3seg.masks.detect import TextReader
 from b3seg.masks.follow import follow
@@ -23,6 +26,8 @@ from b3seg.models import Models
 from b3seg.request import UNNAMED, Request, checked_masks, checked_texts
 from b3seg.search import opening
 from b3seg.search.bearings import Bearings
+from b3seg.search.correction import Correction
+from b3seg.search.layout import Layout
 from b3seg.search.opening import Opening
 from b3seg.search.siglip_detector import SiglipDetector
 from b3seg.search.survey import Survey
@@ -30,6 +35,7 @@ from b3seg.selection import Selection, distinct
 from b3seg.settings import Preset, Settings
 from b3seg.splats import Splats
 from b3seg.timing import Clock
+from b3seg.views.extent import surroundings
 from b3seg.vision.cue import Box, Point
 
 Piece = str | Selection
@@ -130,7 +136,8 @@ class Segmenter:
                 first = deque(self._openings(request, survey, camera), 1)[0]
                 # The paper reads its masks from the words in every view, so its views cannot be shared.
                 paper = self.settings.preset == "paper"
-                return self._with_reader(loop, request).run(request.name, first) if paper else first
+                own = self._with_reader(replace(loop, clock=Clock()), request)
+                return own.run(request.name, first) if paper else first
             except NotFound as error:
                 return error
 
@@ -209,16 +216,9 @@ class Segmenter:
 
         additions, subtractions = wanted(add, clicks, box), wanted(subtract, not_clicks, not_box)
         for piece in additions:
-            piece = piece if isinstance(piece, Selection) else self._segment(piece)
-            piece.check_scene(self.scene)
-            selection = selection.corrected(add=piece.mask)
-        for asked in subtractions:
-            piece = asked if isinstance(asked, Selection) else self._segment(asked, selection)
-            piece.check_scene(self.scene)
-            if piece is not asked and not selection.mask[piece.rows].any():
-                what = f'The "{asked.text}" that was found' if asked.text else "What lies there"
-                raise NotFound(f"{what} is no part of the selection. Click on the part to subtract.")
-            selection = selection.corrected(subtract=piece.mask)
+            selection = selection.corrected(add=self._rows_of(piece, selection, adding=True))
+        for piece in subtractions:
+            selection = selection.corrected(subtract=self._rows_of(piece, selection, adding=False))
         return self._looked_again(selection, more, seed) if views else selection
 
     def lift(self, masks: Iterable[tuple[Camera, ArrayLike]], name: str = UNNAMED) -> Selection:
@@ -240,6 +240,31 @@ class Segmenter:
         loop = Loop(raster, self.settings, self._bearings.up(head[0]), 0, self._follow, until=lambda: True)
         return loop.run(name, Opening(readings(), 1.0, exact=True))
 
+    def _rows_of(self, piece: Selection | Request, selection: Selection, adding: bool) -> Bools:
+        """[N]: what a correction means. Words are tried round the selection, where the hat is its hat."""
+        if isinstance(piece, Selection):
+            piece.check_scene(self.scene)
+            return piece.mask
+        if piece.text is None:
+            found = self._segment(piece, None if adding else Correction(selection.mask, False)).mask
+            if adding or found[selection.rows].any():
+                return found
+            raise NotFound("What lies there is no part of the selection. Click on the part to subtract.")
+        found = None
+        if near := surroundings(self._bearings.raster, selection.rows):
+            with suppress(NotFound):
+                part = self._segment(piece, Correction(selection.mask, adding), near)
+                found = part.with_looseness(0.5 if adding else 0.8).mask  # or its fringe would stay behind
+        if adding:
+            return (
+                found if found is not None and (found & ~selection.mask).any() else self._segment(piece).mask
+            )
+        if found is None or not found[selection.rows].any():
+            raise NotFound(
+                f'No part of the selection looks like "{piece.text}". Click on the part to subtract.'
+            )
+        return found
+
     def _looked_again(self, selection: Selection, settings: Settings, seed: int) -> Selection:
         up = self._bearings.up() if selection.up is None else selection.up
         cameras = [view.camera for view in selection.views if view.used]
@@ -257,10 +282,15 @@ class Segmenter:
             add=pins > 0, subtract=pins < 0
         )
 
-    def _segment(self, request: Request, within: Selection | None = None) -> Selection:
+    def _segment(
+        self, request: Request, correction: Correction | None = None, region: Ball | None = None
+    ) -> Selection:
+        """With a `region`, only that is searched, though the object may reach out of it."""
         loop, survey, camera = self._begin(request)
         with loop.clock.stage("find"):
-            first = deque(self._openings(request, survey, camera, within), 1)[0]
+            if region:
+                survey = Survey(Layout(loop.raster, region), survey.up, rounds=1)
+            first = deque(self._openings(request, survey, camera, correction), 1)[0]
         return self._with_reader(loop, request).run(request.name, first)
 
     def _steps(
@@ -268,7 +298,7 @@ class Segmenter:
     ) -> Iterator[Selection]:
         loop, survey, camera = self._begin(request)
         loop, shown = replace(self._with_reader(loop, request), until=until), 0
-        openings = self._openings(request, survey, camera, within)
+        openings = self._openings(request, survey, camera, within and Correction(within.mask, False))
         while True:
             with loop.clock.stage("find"):
                 first = next(openings)
@@ -294,22 +324,21 @@ class Segmenter:
         )
 
     def _openings(
-        self, request: Request, survey: Survey, camera: Camera | None, within: Selection | None = None
+        self, request: Request, survey: Survey, camera: Camera | None, correction: Correction | None = None
     ) -> Iterator[Opening]:
         """The first masks; perhaps a rough guess before them."""
         if (text := request.text) is None:
             assert camera is not None
-            body = None if within is None else within.mask
             yield from opening.from_pointing(
-                request.cue, request.mask, camera, survey, self._models.sam, body
+                request.cue, request.mask, camera, survey, self._models.sam, correction
             )
         elif self.settings.preset == "paper" or self._models.detects:
             yield opening.from_detector(self._text_reader(text).read, text, camera, survey)
         else:
             try:
-                first = opening.from_words(text, camera, survey, *self._networks())
+                first = opening.from_words(text, camera, survey, *self._networks(), correction)
             except NotFound:
-                if survey.layout is self._bearings.layout:
+                if correction or survey.layout is self._bearings.layout:
                     raise
                 first = opening.from_words(
                     text, None, self._bearings.survey(camera, wide=True), *self._networks()

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from b3seg.arrays import Bools, Floats
+from b3seg.arrays import Floats
 from b3seg.belief import Shot
 from b3seg.camera import Camera
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief, objectness, scattered
 from b3seg.masks.proposals import outline, proposals
+from b3seg.search.correction import Correction
 from b3seg.search.look import Look
 from b3seg.search.survey import Survey
 from b3seg.vision.cue import SIZE, STRIDE, Cue
 
 if TYPE_CHECKING:
     from b3seg.vision.sam import Sam
-
-MOST_OF_IT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class ClickLooker:
     camera: Camera
     survey: Survey
     sam: Sam
-    within: Bools | None = None  # [N]: a part of these splats is meant
+    correction: Correction | None = None
 
     def look(self, shot: Shot, earlier: Look | None) -> Look | None:
         relief = Relief.of(shot)
@@ -57,9 +56,8 @@ class ClickLooker:
         # With no words to say otherwise, a click means the whole.
         sizes = np.log((masks.logits > 0).mean(axis=(1, 2)))
         scores = objectness(masks, relief, silhouettes, self.survey.up) - scattered(masks) + 0.35 * sizes
-        if self.within is not None:
-            body = shapes.shrunk(shot.frame.blend(self.within[shot.raster.rows]), STRIDE) > 0.5
-            scores -= 50 * (((masks.logits > 0) & body).sum(axis=(1, 2)) > MOST_OF_IT * body.sum())
+        if self.correction:
+            scores -= self.correction.objections(shot, masks)
         return Look.ranked(relief, masks, scores)
 
     def _clicks_in(self, relief: Relief) -> Cue:

@@ -1,10 +1,7 @@
 """From words to the first masks: survey, follow the best leads, and say so if none holds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
@@ -25,10 +22,6 @@ from b3seg.search.weigh import Looker, second_looks, shot_of, widened
 from b3seg.search.words import Words
 from b3seg.vision.cue import SIZE
 
-if TYPE_CHECKING:
-    from b3seg.vision.sam import Sam
-    from b3seg.vision.siglip import Siglip
-
 # Logits of the text model.
 SURE = -4.2  # the search stops here
 FOUND = -6.2
@@ -43,8 +36,9 @@ class Match:
     snapshots: Sequence[Snapshot] = ()  # all that the search saw on the way
 
 
-def find(words: Words, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip) -> Match:
-    leads = _Leads(words, WordLooker(words, survey, sam, siglip).look, survey)
+def find(looker: WordLooker, camera: Camera | None) -> Match:
+    words, survey, sam, siglip = looker.words, looker.survey, looker.sam, looker.siglip
+    leads = _Leads(words, looker.look, survey)
     match, doubtful, seen = None, None, list[Snapshot]()
     for number, snapshots in enumerate(survey.rounds(camera, siglip)):
         seen += snapshots

@@ -12,6 +12,7 @@ from b3seg.belief import Shot
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief, laden, objectness, scattered
 from b3seg.masks.proposals import outline, proposals, with_kin, with_wholes
+from b3seg.search.correction import Correction
 from b3seg.search.glance import Glance
 from b3seg.search.look import Look
 from b3seg.search.survey import Survey
@@ -29,6 +30,7 @@ FOREIGN = 0.62  # the cosine of SAM's features, below which it is not of a piece
 SERVED = 8.0  # log-odds against that dish, if the words name what is on it
 SETTING = 0.7  # log-odds for each logit by which a mask looks more like a surface than the thing
 WALL = 8.0  # log-odds against a mask that is all bare wall
+ASSURED = 2.5  # logits: a user who corrects a selection has seen the thing there
 CUT_OUTS = 3  # masks that are shown to the text model alone
 
 
@@ -38,6 +40,7 @@ class WordLooker:
     survey: Survey
     sam: Sam
     siglip: Siglip
+    correction: Correction | None = None
 
     def look(self, shot: Shot, earlier: Look | None) -> Look | None:
         relief, phrase = Relief.of(shot), self.words.phrase
@@ -85,6 +88,11 @@ class WordLooker:
                 -1.5 * np.abs(np.log2(counts / wanted)) if wanted else np.log2(counts.clip(1, 6))
             )
 
+        if self.correction:
+            fit = np.flatnonzero(self.correction.objections(shot, masks) == 0)
+            if not len(fit):
+                return None
+            masks, scores = masks.take(fit), scores[fit]
         return self._ranked(seen, relief, masks, scores, glance.score(phrase))
 
     def _ranked(self, seen: SamImage, relief: Relief, masks: Masks, scores: Floats, glanced: float) -> Look:
@@ -110,7 +118,9 @@ class WordLooker:
         scores[shown] += 0.4 * (fit - fit.mean())
         # A table is easier to tell with things on it than with holes in their place.
         own = named.max() if words.holder else named[scores[shown].argmax()]
-        return Look.ranked(relief, masks, scores, (float(own) + glanced) / 2)
+        return Look.ranked(
+            relief, masks, scores, (float(own) + glanced) / 2 + ASSURED * bool(self.correction)
+        )
 
     def _dishes(self, seen: SamImage, masks: Masks, top: Ints, vectors: Floats) -> Bools:
         """[M]: the masks that hold most of a dish, if one of the best shows one with something on it."""

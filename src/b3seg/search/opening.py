@@ -22,6 +22,7 @@ from b3seg.masks.objectness import BACKDROP
 from b3seg.raster import Rasteriser
 from b3seg.search import finder
 from b3seg.search.clicks import ClickLooker
+from b3seg.search.correction import Correction
 from b3seg.search.instances import Instances, count_others
 from b3seg.search.look import Look
 from b3seg.search.naming import WordLooker
@@ -51,22 +52,31 @@ class Opening:
     count_others: Callable[[Ints], int] | None = None  # given the object's rows
 
 
-def from_words(text: str, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip) -> Opening:
+def from_words(
+    text: str,
+    camera: Camera | None,
+    survey: Survey,
+    sam: Sam,
+    siglip: Siglip,
+    correction: Correction | None = None,
+) -> Opening:
     words = Words(text, siglip)
-    match = finder.find(words, camera, survey, sam, siglip)
-    others = partial(count_others, match.snapshots, words, survey.layout.raster.means)
-    return replace(from_match(match, words), count_others=None if words.plural else others)
+    match = finder.find(WordLooker(words, survey, sam, siglip, correction), camera)
+    others = (
+        None if words.plural else partial(count_others, match.snapshots, words, survey.layout.raster.means)
+    )
+    first = replace(from_match(match, words), count_others=others)
+    return replace(first, whole=False, exact=True) if correction else first
 
 
 def of_instances(
     text: str, camera: Camera | None, survey: Survey, sam: Sam, siglip: Siglip
 ) -> tuple[Opening, Instances]:
     """The best match, and the search for the others."""
-    words = Words(text, siglip, one=True)
-    match = finder.find(words, camera, survey, sam, siglip)
-    snapshots = chain.from_iterable(survey.rounds(camera, siglip))
-    others = Instances(WordLooker(words, survey, sam, siglip), snapshots, match.presence)
-    return from_match(match, words), others
+    looker = WordLooker(Words(text, siglip, one=True), survey, sam, siglip)
+    match = finder.find(looker, camera)
+    others = Instances(looker, chain.from_iterable(survey.rounds(camera, siglip)), match.presence)
+    return from_match(match, looker.words), others
 
 
 def from_match(match: finder.Match, words: Words) -> Opening:
@@ -110,9 +120,14 @@ def from_detector(
 
 
 def from_pointing(
-    cue: Cue | None, mask: Bools | None, camera: Camera, survey: Survey, sam: Sam, within: Bools | None
+    cue: Cue | None,
+    mask: Bools | None,
+    camera: Camera,
+    survey: Survey,
+    sam: Sam,
+    correction: Correction | None,
 ) -> Iterator[Opening]:
-    """The last is the proper one. With `within` [N], a click means a part of those splats."""
+    """The last is the proper one."""
     if mask is not None:
         yield _from_mask(mask, camera, survey.layout.raster)
         return
@@ -120,7 +135,7 @@ def from_pointing(
     firsts = (
         [_from_box(cue, camera, survey.layout.raster, sam)]
         if cue.box
-        else _from_clicks(ClickLooker(cue, camera, survey, sam, within))
+        else _from_clicks(ClickLooker(cue, camera, survey, sam, correction))
     )
     for first in firsts:
         if cue.off and not first.rough:
@@ -154,7 +169,7 @@ def _from_clicks(clicks: ClickLooker) -> Iterator[Opening]:
         clicks.survey.layout,
         clicks.survey.up,
     )
-    whole = clicks.within is None
+    whole = clicks.correction is None
     points = np.array([*cue.on, *cue.off])
     middle, single = (points.min(axis=0) + points.max(axis=0)) / 2, len(points) == 1
 

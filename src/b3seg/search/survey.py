@@ -36,8 +36,9 @@ CAMERAS_KEPT = 4
 
 
 class Survey:
-    def __init__(self, layout: Layout, up: Floats) -> None:
+    def __init__(self, layout: Layout, up: Floats, rounds: int | None = None) -> None:
         self.layout, self.up = layout, up
+        self._count = rounds or int(np.clip(np.ceil(layout.count / SPLATS_PER_ROUND), 2, MOST_ROUNDS))
         self._rounds: list[list[Snapshot]] = []
         self._views: dict[bytes, list[Snapshot]] = {}
         self._shots: Iterator[Shot] | None = None  # those of the rounds to come
@@ -73,8 +74,7 @@ class Survey:
                 view = self._views.pop(key, None) or _snapshots(self._view_shots(camera), siglip)
                 self._views = dict([*self._views.items(), (key, view)][-CAMERAS_KEPT:])
             yield view
-        count = int(np.clip(np.ceil(self.layout.count / SPLATS_PER_ROUND), 2, MOST_ROUNDS))
-        for number in range(count):
+        for number in range(self._count):
             with self._lock:
                 if number == len(self._rounds):
                     # If this is interrupted, the next search must start the round again.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from b3seg import geometry
-from b3seg.arrays import Floats
+from b3seg.arrays import Floats, Ints
 from b3seg.belief import Belief
 from b3seg.geometry import Ball
+from b3seg.raster import Rasteriser
 
 SAMPLES = 3000
 LEAST_CLUMP = 0.06  # of the evidence; less is taken for background caught at a mask's edge
@@ -44,3 +45,12 @@ def extent_of(belief: Belief, outside: bool = False) -> Extent | None:
     points = points[shares[clumps] >= min(LEAST_CLUMP, shares.max())]
     ball = geometry.enclosing(points)
     return Extent(points, Ball(ball.centre, max(ball.radius, spread)))
+
+
+def surroundings(raster: Rasteriser, rows: Ints) -> Ball | None:
+    """A ball round some rows, with room to spare. None if they do not show."""
+    if not len(rows := rows[raster.reach[rows] >= 0]):
+        return None
+    points = raster.means[rows[:: max(1, len(rows) // SAMPLES)]]
+    lengths = geometry.distances(points, centre := geometry.middle(points))
+    return Ball(centre, 1.5 * float(np.quantile(lengths, 0.97) + np.median(raster.reach[rows])))
