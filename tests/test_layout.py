@@ -9,7 +9,7 @@ from b3seg.search import bearings
 from b3seg.search.clusters import clusters
 from b3seg.search.layout import Layout
 from b3seg.search.up import beside
-from b3seg.splats import Splats
+from b3seg.splats import ARRAYS, Splats
 
 
 def test_clusters_are_the_pieces_of_plain_single_linkage():
@@ -46,8 +46,7 @@ def test_a_sky_shell_does_not_move_the_core(table):
     sky = random_splats(15_000)
     sky.means[:] *= 300 / np.linalg.norm(sky.means, axis=1, keepdims=True)
     sky.log_scales[:] += 5
-    names = Splats.__dataclass_fields__
-    both = Splats(*(np.concatenate([getattr(table.splats, name), getattr(sky, name)]) for name in names))
+    both = Splats(*(np.concatenate([getattr(table.splats, name), getattr(sky, name)]) for name in ARRAYS))
     core = Layout(b3seg.Rasteriser(both)).core
     assert core.resembles(Layout(b3seg.Rasteriser.of(table.splats)).core, 0.2)
     assert b3seg.estimate_up(both)[2] > 0.995
