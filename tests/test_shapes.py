@@ -17,3 +17,9 @@ def test_grown_is_a_running_maximum(shape, reach):
 def test_holes_are_what_filling_adds():
     mask = np.random.default_rng(0).random((30, 40)) < 0.6
     assert np.array_equal(shapes.holes(mask), ndimage.binary_fill_holes(mask) & ~mask)
+
+
+def test_overlaps_are_plain_ious():
+    a, b = (np.random.default_rng(count).random((count, 7, 9)) < 0.5 for count in (3, 4))
+    assert np.allclose(shapes.overlaps(a, b), [[(x & y).sum() / (x | y).sum() for y in b] for x in a])
+    assert shapes.overlaps(a, b[:0]).shape == (3, 0)

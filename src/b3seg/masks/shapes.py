@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from b3seg.arrays import Bools, Bytes, Floats
+from b3seg.arrays import Bools, Bytes, Floats, Ints
 from b3seg.vision.cue import Box, Point
 
 
@@ -30,8 +30,8 @@ def box_of(mask: Bools, scale: float = 1) -> Box:
 
 
 def box_overlap(a: Box, b: Box) -> float:
-    shared = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+    both = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+    return both / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - both)
 
 
 def square_round(box: Box, margin: float) -> Box:
@@ -62,11 +62,19 @@ def inner_points(mask: Bools, count: int, scale: float = 1) -> list[Point]:
     return points
 
 
+def shared(a: Bools, b: Bools) -> Ints:
+    """[A, B]: the cells that each pair of masks has in common. BLAS would fight the lanes for threads."""
+    words = []
+    for masks in (a, b):
+        bits = np.packbits(masks.reshape(len(masks), math.prod(a.shape[1:])), axis=1)
+        words.append(np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64))
+    return np.bitwise_count(words[0][:, None] & words[1]).sum(axis=2, dtype=np.int32)
+
+
 def overlaps(a: Bools, b: Bools) -> Floats:
     """[A, B]: the IoU of each pair of masks."""
-    a2, b2 = (masks.reshape(len(masks), math.prod(a.shape[1:])).astype(np.float32) for masks in (a, b))
-    shared = a2 @ b2.T
-    return shared / np.maximum(a2.sum(axis=1)[:, None] + b2.sum(axis=1) - shared, 1)
+    both, (own, other) = shared(a, b), (np.count_nonzero(masks, axis=(1, 2)) for masks in (a, b))
+    return both / np.maximum(own[:, None] + other - both, 1)
 
 
 def resized(image: NDArray[Any], width: int, height: int, box: Box | None = None) -> NDArray[Any]:
@@ -120,9 +128,8 @@ def sprawls(mask: Bools) -> bool:
 
 def nested(masks: Bools, larger: float = 1.2) -> Bools:
     """[M, M]: whether mask i is a part of the clearly larger mask j."""
-    flat = masks.reshape(len(masks), -1).astype(np.float32)
-    areas = flat.sum(axis=1)
-    return (flat @ flat.T > 0.85 * areas[:, None]) & (areas > larger * areas[:, None])
+    areas = (both := shared(masks, masks)).diagonal()
+    return (both > 0.85 * areas[:, None]) & (areas > larger * areas[:, None])
 
 
 def in_front(mask: Bools, depth: Floats, focal: float) -> Bools:

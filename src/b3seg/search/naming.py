@@ -149,8 +149,8 @@ def _heat_fit(masks: Masks, heat: Floats, person: bool) -> Floats:
             np.log(caught + 0.02) + np.log(areas) + 9 * np.sqrt([shapes.edge_share(mask) for mask in small])
         )
     # [i, j]: what mask j has beyond its part i.
-    extra = np.maximum(areas - flat @ flat.T, 1)
-    extra_warmth = (held - (flat * heat.ravel()) @ flat.T) / extra
+    extra = np.maximum(areas - shapes.shared(small, small), 1)
+    extra_warmth = (held - np.einsum("ip,jp->ij", flat * heat.ravel(), flat)) / extra
     cold = 1 - (extra_warmth / (warmth[:, None] + 0.05)).clip(0, 1)
     part = ((masks.finish - 0.65) / 0.25).clip(0, 1) * warmth / warmth.max()
     padding = (shapes.nested(small) * part[:, None] * cold * np.minimum(3 * extra / areas, 1)).max(axis=0)
