@@ -1,4 +1,4 @@
-"""The time and memory tables of docs/benchmarks.md. Run it on an otherwise idle machine.
+"""The time and memory tables of docs/benchmarks.md. Run it on an otherwise idle Linux machine.
 
 python benchmarks/speed.py [PART ...]
 
@@ -39,7 +39,8 @@ def report(job, seconds, note=""):
 
 
 def peak_gb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+    """This process's own, which `getrusage` mixes with its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def timed(function, *arguments, **options):
@@ -127,21 +128,20 @@ def with_sh(scene):
 
 
 def command(*arguments):
-    """Its seconds, its peak memory in GB and its output."""
+    """Its seconds and its peak memory in GB."""
     started = time.perf_counter()
-    child = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE)
-    output = child.stdout.read()
+    child = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, arguments
-    return time.perf_counter() - started, usage.ru_maxrss / 2**20, output
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
 def segmented(benchmark, file, name, prompt):
     with tempfile.TemporaryDirectory() as out:
         view = "--cameras", SCENES / name / "cameras.json", "--view", "start"
-        seconds, memory, _ = command("segment", file, prompt, *view, "-o", out, "--quiet")
+        seconds, _ = command("segment", file, prompt, *view, "-o", out, "--quiet")
         right = score(benchmark, prompt, np.load(Path(out) / "labels.npy") == 1).figures["miou"] >= RIGHT
-    return seconds if right else np.inf, memory
+    return seconds if right else np.inf
 
 
 def commands():
@@ -149,14 +149,20 @@ def commands():
     patio, flat = (Benchmark.open(SCENES / name) for name in ("patio", "flat"))
     with written(with_sh(patio.scene)) as plain:
         for label, file in (("patio", patio.scene.path), ("patio as a PLY with SH 3", plain)):
-            runs = [segmented(patio, file, "patio", prompt)[0] for prompt in patio.prompts]
+            runs = [segmented(patio, file, "patio", prompt) for prompt in patio.prompts]
             report(f"b3seg segment on {label}", median(runs))
             segmenter = ready(b3seg.load(file))
             report(f"Text on {label}", median(query(patio, segmenter, p, "start")[1] for p in patio.prompts))
-    seconds, memory = max((segmented(flat, flat.scene.path, "flat", p) for p in flat.prompts[:2]), key=min)
-    report("b3seg segment on flat", seconds, f"peak {memory:.2f} GB")
     with written(with_sh(flat.scene[:2_000_000])) as plain:
         report("b3seg info on a PLY of 2 M splats", median(command("info", plain)[0] for _ in range(3)))
+
+
+def memory():
+    """From a small process, as Linux counts a parent's memory towards its child's peak."""
+    with tempfile.TemporaryDirectory() as out:
+        file = next((SCENES / "flat").glob("scene*.ply"))
+        seconds, peak = command("segment", file, "angel statue", "-o", out, "--quiet")
+    report("b3seg segment on flat, text alone", seconds, f"peak {peak:.2f} GB")
 
 
 def kernels():
@@ -248,7 +254,7 @@ def unit():
     print(json.dumps(measure_unit()))
 
 
-PARTS = [queries, alone, many, commands, kernels, scale, leak, paper, networks]
+PARTS = [queries, alone, many, commands, memory, kernels, scale, leak, paper, networks]
 
 
 def main():
