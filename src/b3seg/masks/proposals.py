@@ -64,7 +64,7 @@ def _best_drawn(masks: Masks) -> Masks:
     return masks.take(shapes.distinct(small, usable, 0.8)[:MOST_MASKS])
 
 
-def with_kin(seen: SamImage, seeds: Masks) -> Masks:
+def with_kin(seen: SamImage, seeds: Masks, alike: float = KINDRED) -> Masks:
     """Each seed that has others of its kind in the picture, joined with them."""
     groups = []
     for logits, quality in zip(seeds.logits, seeds.quality, strict=True):
@@ -72,14 +72,14 @@ def with_kin(seen: SamImage, seeds: Masks) -> Masks:
         look = seen.looks(own[None])[0]
         echo = seen.echo(look)
         points = shapes.peaks(
-            np.where(ndimage.maximum_filter(own, 7), -1, echo), KINDRED * echo[own].mean(), 6, STRIDE
+            np.where(ndimage.maximum_filter(own, 7), -1, echo), alike * echo[own].mean(), 6, STRIDE
         )
         if not points:
             continue
         others = seen.masks([Cue([point]) for point in points])
         small = others.logits > 0
         areas = small.sum(axis=(1, 2)) / own.sum()
-        kin = (others.finish > 0.8) & (areas > 0.15) & (areas < 4) & (seen.looks(small) @ look > KINDRED)
+        kin = (others.finish > 0.8) & (areas > 0.15) & (areas < 4) & (seen.looks(small) @ look > alike)
         kin &= (small & own).sum(axis=(1, 2)) < 0.1 * own.sum()
         if kin.any():
             joined = np.maximum(logits, others.logits[kin].max(axis=0))

@@ -11,7 +11,7 @@ from b3seg.arrays import Bools, Floats, Ints
 from b3seg.belief import Shot
 from b3seg.masks import shapes
 from b3seg.masks.objectness import Relief, laden, objectness, scattered
-from b3seg.masks.proposals import outline, proposals, with_kin, with_wholes
+from b3seg.masks.proposals import KINDRED, outline, proposals, with_kin, with_wholes
 from b3seg.search.correction import Correction
 from b3seg.search.glance import Glance
 from b3seg.search.look import Look
@@ -31,6 +31,7 @@ SERVED = 8.0  # log-odds against that dish, if the words name what is on it
 SETTING = 0.7  # log-odds for each logit by which a mask looks more like a surface than the thing
 WALL = 8.0  # log-odds against a mask that is all bare wall
 ASSURED = 2.5  # logits: a user who corrects a selection has seen the thing there
+AKIN = 0.65  # the cosine of SAM's features for things of a kind, when they are counted
 CUT_OUTS = 3  # masks that are shown to the text model alone
 
 
@@ -80,7 +81,10 @@ class WordLooker:
 
         scores = rate(masks) - scattered(masks)
         if self.words.plural:
-            masks = Masks.join([with_kin(seen, masks.take(np.argsort(-scores)[:5])), masks])
+            seeds = masks.take(np.argsort(-scores)[:5])
+            # A count says when enough are gathered, so less alike things may be tried too.
+            kin = [with_kin(seen, seeds, alike) for alike in (KINDRED, AKIN)[: 1 + bool(self.words.count)]]
+            masks = Masks.join([*kin, masks])
             masks = masks.take(shapes.distinct(masks.logits > 0, range(len(masks)), 0.92))
             counts = np.array([len(shapes.pieces(logits > 1, 0.1)) for logits in masks.logits]).clip(1)
             wanted = self.words.count
