@@ -14,7 +14,7 @@ def started(monkeypatch):
 def test_the_segmenter_gets_the_models_that_were_started(started, table, tmp_path):
     kept = b3seg.preload_models(text=False, mask_model=str(tmp_path))
     assert started == [(kept, False)]
-    assert b3seg.Segmenter(table.splats, mask_model=str(tmp_path))._models is kept
+    assert b3seg.Segmenter(table.splats, mask_model=str(tmp_path))._engine.models is kept
 
 
 @pytest.mark.parametrize("name", ["nobody/not-cached", "not a name"])

@@ -122,7 +122,12 @@ class Loop:
         if not marks.chosen.any():
             raise NotFound("No splat lies inside the object's masks. Point at it from another view.")
         later = replace(self, until=lambda: False)
-        rivals = (Opening(readings, first.confidence, exact=True) for readings in first.rivals)
+        rivals = (  # with new shots, so that a result does not hold on to their frames
+            Opening(
+                [replace(each, shot=replace(each.shot)) for each in readings], first.confidence, exact=True
+            )
+            for readings in first.rivals
+        )
         result = self._selection(name, first, track, marks)
         return replace(
             result,

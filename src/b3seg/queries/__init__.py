@@ -1,0 +1,1 @@
+"""What `Segmenter`'s methods do, once their arguments are checked."""
