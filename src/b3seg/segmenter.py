@@ -100,7 +100,7 @@ class Segmenter:
         request = Request.checked(text, clicks, not_clicks, box, mask, camera, seed)
         if within is not None:
             within.check_scene(self.scene)
-        return self._engine.steps(request, within and Correction(within.mask, adding=False), until)
+        return self._engine.steps(request, Correction(within.mask, adding=False) if within else None, until)
 
     def segment_many(
         self, texts: Sequence[str], *, camera: Camera | None = None, seed: int = 0

@@ -74,7 +74,7 @@ def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> In
 
 
 def _twins(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball, up: Floats) -> Ints:
-    """The chosen splats in large pieces that are clear of the largest, or beside it and about as tall."""
+    """The chosen splats in pieces that are clear of the largest, or large and about as tall as it."""
     if not len(rows := np.flatnonzero(chosen)):
         return rows
     wide = Ball(ball.centre, 1.5 * REGION * ball.radius)
@@ -84,10 +84,12 @@ def _twins(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball, up: Fl
     main = pieces == pieces[shares[pieces].argmax()]
     (low, high), footprint = np.quantile(heights[main], [0.02, 0.98]), geometry.enclosing(plan[main][::10])
     twins = np.zeros(len(shares), bool)
-    for piece in np.flatnonzero((shares > TWIN * shares.max()) & (shares < shares.max())):
+    for piece in np.flatnonzero((shares > LEAST_PIECE * shares.max()) & (shares < shares.max())):
         bottom, top = np.quantile(heights[pieces == piece], [0.02, 0.98])
         as_tall = min(top, high) - max(bottom, low) > 0.7 * (max(top, high) - min(bottom, low))
-        twins[piece] = as_tall or footprint.holds(plan[pieces == piece], 1.2).mean() < 0.05
+        twins[piece] = (as_tall and shares[piece] > TWIN * shares.max()) or footprint.holds(
+            plan[pieces == piece], 1.2
+        ).mean() < 0.05
     return rows[twins[pieces]]
 
 

@@ -10,7 +10,8 @@ from b3seg.camera import unit
 from b3seg.finish.graph import CELL, NEIGHBOURS, REGION, Nodes
 from b3seg.threads import kernel
 
-FIRMER = 1.25
+FIRMER = 1.25  # how much wider the gap to the surroundings must be
+MOST_SEEN = 0.15  # of the object: what may be added against the views
 
 
 def limbs(nodes: Nodes, chosen: Bools, sure: Floats, enclosed: Floats, up: Floats) -> Ints:
@@ -41,14 +42,12 @@ def limbs(nodes: Nodes, chosen: Bools, sure: Floats, enclosed: Floats, up: Float
 
     rise = unit(nodes.points[hanging] - nodes.points[roots[hanging]]) @ up
     sizes = np.exp(nodes.log_sizes)
-    # A thing that stands on the object, lies in the middle of it or is spread under it is one of its own.
+    # A thing that stands on the object, or lies in the middle of it, is an object of its own.
     own = ((mean(rise) > 0.55) & (counts > 0.02 * chosen.sum())) | (mean(enclosed[hanging]) > 0.4)
-    own |= (mean(rise) < -0.1) & (counts > 0.1 * chosen.sum())
-    limb = (
-        (counts < 0.4 * chosen.sum())
-        & (mean(sizes[hanging]) < 1.5 * sizes[chosen].mean())
-        & ~(own & (mean(sure[hanging]) > 0.5))
-    )
+    seen = mean(sure[hanging]) > 0.5
+    limb = (counts < 0.4 * chosen.sum()) & (mean(sizes[hanging]) < 1.5 * sizes[chosen].mean()) & ~(own & seen)
+    if counts[limb & seen].sum() > MOST_SEEN * chosen.sum():  # such as a mat, which no mask would overlook
+        limb &= ~seen
     return hanging[limb[pieces]]
 
 
