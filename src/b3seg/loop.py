@@ -27,7 +27,7 @@ from b3seg.views.sphere import Sphere
 
 Reader = Callable[[Shot, Sequence[Belief]], list[Reading]]
 
-SHARED_VIEWS = 4  # of objects that stand together; each has its last views to itself
+SHARED_VIEWS = 4  # at most, of objects that stand together; any views left are their own
 TOGETHER = 2.3  # the radius of a shared view over that of its smallest object
 
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from b3seg.arrays import Bools, Floats
 from b3seg.camera import Camera
 from b3seg.errors import InputError
+from b3seg.settings import UNNAMED
 from b3seg.vision.cue import Box, Cue, Point
 
-UNNAMED = "object"
 MOST_PROMPTS = 200
 
 

@@ -13,11 +13,11 @@ from b3seg.camera import Camera
 from b3seg.models import Models
 from b3seg.queries import several, users
 from b3seg.queries.single import Engine
-from b3seg.request import UNNAMED, Request, checked_masks, checked_texts
+from b3seg.request import Request, checked_masks, checked_texts
 from b3seg.search.bearings import Bearings
 from b3seg.search.correction import Correction
 from b3seg.selection import Selection
-from b3seg.settings import Preset, Settings
+from b3seg.settings import UNNAMED, Preset, Settings
 from b3seg.splats import Splats
 from b3seg.vision.cue import Box, Point
 

@@ -12,6 +12,8 @@ Preset = Literal["default", "paper"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Policy = Literal["eig", "sphere"]
 
+UNNAMED = "object"  # the name of what was pointed at
+
 SAM2 = "facebook/sam2.1-hiera-tiny"
 SIGLIP2 = "google/siglip2-base-patch16-224"
 GROUNDING_DINO = "IDEA-Research/grounding-dino-tiny"

@@ -14,13 +14,12 @@ from b3seg.cli.masks import MaskFolder
 from b3seg.cli.output import Output
 from b3seg.cli.viewpoint import Viewpoint
 from b3seg.errors import InputError, NotFound
+from b3seg.settings import UNNAMED
 
 if TYPE_CHECKING:
     from b3seg.scene import Scene
     from b3seg.segmenter import Segmenter
     from b3seg.selection import Selection
-
-UNNAMED = "object"
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.export import Export, ResultOptions, Written
 from b3seg.cli.groups import POINTING, CameraOptions, Common, ModelOptions, Pointing, grouped
-from b3seg.cli.job import UNNAMED, Job, give_up, read_prompt
+from b3seg.cli.job import Job, give_up, read_prompt
 from b3seg.cli.masks import MaskFolder
 from b3seg.errors import InputError, NotFound
+from b3seg.settings import UNNAMED
 
 _DEMO = "b3seg-demo"
 

@@ -78,9 +78,11 @@ class Orbit:
 
     def _shows(self, belief: Belief, proxy: Rasteriser, camera: Camera) -> bool:
         """Whether enough of what is known shows. The back of a wall is all unseen, and so promises much."""
+        if self.surface:
+            return True
         known = belief.verdicts(proxy)[:, 0]
         usual = np.median([known @ self._visibility(proxy, each) for each in belief.used_cameras])
-        return self.surface or bool(known @ self._visibility(proxy, camera) > LEAST_SHOWN * usual)
+        return bool(known @ self._visibility(proxy, camera) > LEAST_SHOWN * usual)
 
     def _visibility(self, proxy: Rasteriser, camera: Camera, size: int = PROXY_SIZE) -> Floats:
         if camera not in self._shown:
