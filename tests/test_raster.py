@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from conftest import random_splats
 
-from b3seg import threads
+from b3seg import posterior, threads
 from b3seg.camera import Camera
 from b3seg.errors import InputError
 from b3seg.raster import Rasteriser, cpu, reference
+from b3seg.raster.gain import total_gain
 from b3seg.scene import Scene
 from b3seg.splats import Splats
 
@@ -191,3 +192,14 @@ def test_wrong_sizes_are_refused():
         raster.frame(OUTSIDE).evidence(np.zeros((75, 50), bool))
     with pytest.raises(InputError, match="16384"):
         raster.frame(OUTSIDE.resized(20_000, 10))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_gain_kernel_matches_the_plain_formula(classes):
+    rng = np.random.default_rng(classes)
+    counts, visibility = 10 ** rng.uniform(-3, 4, (200, classes)), np.float32(10 ** rng.uniform(-3, 3, 200))
+    visibility[::7] = 0
+    weights, plain = rng.random(200), posterior.expected_gain(counts, 3 * visibility.astype(float))
+    each = [total_gain(counts, weights * alone, visibility, 3.0) for alone in np.eye(200)]
+    assert np.allclose(each, weights * plain, rtol=1e-6, atol=1e-8)
+    assert total_gain(counts, weights, visibility, 3.0) == pytest.approx(weights @ plain)

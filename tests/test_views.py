@@ -81,6 +81,39 @@ def test_sphere_follows_section_3_5(table):
     assert best.eig > shot(candidates=1).eig
 
 
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_cameras_policy_takes_each_given_camera_once_before_any_twice(table, preset):
+    eyes = [(6, 0, 4), (0, 6, 4), (-6, 0, 4)]
+    cameras = {str(eye): b3seg.Camera.look_at(eye, (0, 0, 0), UP, width=1000, height=700) for eye in eyes}
+    segmenter = b3seg.Segmenter(
+        table.splats,
+        preset,
+        policy="cameras",
+        cameras=cameras,
+        max_views=4,
+        target_accuracy=1,
+        mask_model=lambda image, cues: [image[..., 0] > 2.0 * image[..., 2] for _ in cues],
+    )
+    mask = b3seg.Rasteriser.of(table.splats).frame(table.camera).blend(rows_of(table, "rubber duck")) > 0.5
+    chosen = [view.camera for view in segmenter.segment(mask=mask, camera=table.camera).views[1:]]
+    assert sorted(tuple(camera.position) for camera in chosen[:3]) == sorted(eyes)
+    assert [(camera.width, camera.height) for camera in chosen] == [(512, 352)] * 4
+
+
+@pytest.mark.parametrize("cameras", [(), "cameras.json", 3])
+def test_the_cameras_policy_needs_cameras(table, cameras):
+    with pytest.raises(b3seg.InputError, match="cameras"):
+        b3seg.Segmenter(table.splats, policy="cameras", cameras=cameras)
+
+
+@pytest.mark.parametrize("planner", [Sphere, Orbit])
+def test_a_prior_under_one_does_not_make_looking_a_loss(table, planner):
+    belief = Belief(b3seg.Rasteriser.of(table.splats), 0.01)
+    belief.update(read(Shot(belief.raster, table.camera), rows_of(table, "teapot")))
+    (shot,) = planner(Settings(candidates=2), UP, np.random.default_rng(0)).next_shots([belief], 1)
+    assert shot.eig > 0
+
+
 def test_orbit_goes_round_above_the_ground_and_doubt_falls(table):
     duck = rows_of(table, "rubber duck")
     belief, entropies = orbited(table, duck)

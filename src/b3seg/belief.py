@@ -123,6 +123,10 @@ class Belief:
         """[R, 2]: a and b."""
         return self.evidence(rows) + self.prior
 
+    def planning_counts(self, rows: Ints) -> Floats:
+        """`counts` with a prior of at least 1. Under that, to see a splat would count as a loss."""
+        return self.evidence(rows) + max(self.prior, np.float32(1))
+
     def mean(self, rows: Ints) -> Floats:
         """[R]: a / (a + b)."""
         inside, outside = self.evidence(rows).T

@@ -22,6 +22,7 @@ from b3seg.settings import Settings
 from b3seg.timing import Clock
 from b3seg.track import Measured, Track
 from b3seg.views.extent import extent_of
+from b3seg.views.given import Given
 from b3seg.views.orbit import Orbit
 from b3seg.views.sphere import Sphere
 
@@ -90,13 +91,7 @@ class Loop:
 
     def _orbit(self, tracks: Sequence[Track], most: int = 10**9) -> Iterator[None]:
         """Choose views by their EIG, read them, update: until one of the objects has had enough."""
-        clock, settings, beliefs = self.clock, self.settings, [track.belief for track in tracks]
-        rng = np.random.default_rng(self.seed)
-        planner = (
-            Sphere(settings, self.up, rng)
-            if settings.preset == "paper"
-            else Orbit(settings, self.up, rng, tracks[0].surface)
-        )
+        clock, planner, beliefs = self.clock, self._planner(tracks[0]), [track.belief for track in tracks]
 
         def read(shot: Shot) -> list[Measured]:
             return [track.measure(each) for track, each in zip(tracks, self.read(shot, beliefs), strict=True)]
@@ -115,6 +110,14 @@ class Loop:
                         track.record(each, chosen=True)
                 yield
             most -= len(shots)
+
+    def _planner(self, track: Track) -> Given | Sphere | Orbit:
+        rng = np.random.default_rng(self.seed)
+        if self.settings.policy == "cameras":
+            return Given(self.settings.cameras, rng)
+        if self.settings.preset == "paper":
+            return Sphere(self.settings, self.up, rng)
+        return Orbit(self.settings, self.up, rng, track.surface)
 
     def _finish(self, name: str, first: Opening, track: Track) -> Selection:
         with self.clock.stage("finish"):

@@ -1,7 +1,7 @@
 """What a user asks for, checked before any model loads."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from b3seg.arrays import Bools, Floats
 from b3seg.camera import Camera
 from b3seg.errors import InputError
-from b3seg.settings import UNNAMED
+from b3seg.settings import UNNAMED, Settings
 from b3seg.vision.cue import Box, Cue, Point
 
 MOST_PROMPTS = 200
@@ -67,6 +67,17 @@ def checked_texts(texts: Sequence[str], camera: Camera | None, seed: int) -> lis
     if isinstance(texts, str) or not 1 <= len(texts := list(texts)) <= MOST_PROMPTS:
         raise InputError(f'Give a list of 1 to {MOST_PROMPTS} prompts, such as ["mug", "apple"].')
     return [Request.checked("" if text is None else text, (), (), None, None, camera, seed) for text in texts]
+
+
+def checked_cameras(settings: Settings) -> Settings:
+    """With the cameras as a tuple; they may come as `load_cameras` gives them."""
+    given = settings.cameras.values() if isinstance(settings.cameras, Mapping) else settings.cameras
+    cameras = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(isinstance(camera, Camera) for camera in cameras):
+        raise InputError("`cameras` must be Cameras, such as b3seg.load_cameras(path).")
+    if settings.policy == "cameras" and not cameras:
+        raise InputError('The policy "cameras" draws its views from your cameras. Give them with --cameras.')
+    return replace(settings, cameras=cameras)
 
 
 def checked_masks(pairs: Iterable[tuple[Camera, ArrayLike]]) -> Iterator[tuple[Camera, Bools]]:

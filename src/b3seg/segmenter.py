@@ -13,7 +13,7 @@ from b3seg.camera import Camera
 from b3seg.models import Models
 from b3seg.queries import several, users
 from b3seg.queries.single import Engine
-from b3seg.request import Request, checked_masks, checked_texts
+from b3seg.request import Request, checked_cameras, checked_masks, checked_texts
 from b3seg.search.bearings import Bearings
 from b3seg.search.correction import Correction
 from b3seg.selection import Selection
@@ -38,7 +38,7 @@ class Segmenter:
         self, scene: Splats, preset: Preset = "default", *, up: ArrayLike | None = None, **choices: Any
     ) -> None:
         self.scene = scene
-        self.settings = Settings.of(preset, **choices)
+        self.settings = checked_cameras(Settings.of(preset, **choices))
         bearings = Bearings(scene, up, self.settings.device)
         self._engine = Engine(self.settings, bearings, Models.shared(self.settings))
 

@@ -1,16 +1,19 @@
 """What a user can choose about a run, and the two presets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from b3seg import devices
 from b3seg.errors import InputError
 
+if TYPE_CHECKING:
+    from b3seg.camera import Camera
+
 Preset = Literal["default", "paper"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
-Policy = Literal["eig", "sphere"]
+Policy = Literal["eig", "sphere", "cameras"]
 
 UNNAMED = "object"  # the name of what was pointed at
 
@@ -27,7 +30,8 @@ class Settings:
     text_model: str = SIGLIP2  # hub id or folder: SigLIP, or Grounding DINO (re-ranked by `rank_model`)
     rank_model: str = CLIP  # used only beside Grounding DINO
     mask_model: str | Callable[..., Any] = SAM2  # a SAM 2, or a function as in docs/models.md
-    policy: Policy = "eig"  # "sphere" takes a random candidate
+    policy: Policy = "eig"  # "sphere" takes a random candidate, "cameras" a random one of `cameras`
+    cameras: Sequence["Camera"] = ()
     candidates: int = 20  # views scored per step
     max_views: int = 6  # views after the first
     target_accuracy: float = 0.9  # stop once the entropy bounds the accuracy this high; 1 never stops early

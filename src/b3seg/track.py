@@ -81,8 +81,10 @@ class Track:
 
     def so_far(self) -> Marks:
         """The paper's rule, a > b."""
-        rows = self.belief.tally.rows
-        return self._marks(rows, self.belief.mean(rows), 0.5)
+        rows, (inside, outside) = self.belief.tally.rows, self.belief.tally.sums.T[:2]
+        # Beside a large prior, float32 would round a splat's lead away.
+        least = np.nextafter(np.float32(0.5), np.float32(1)) * (inside > outside)
+        return self._marks(rows, np.maximum(self.belief.mean(rows), least), 0.5)
 
     def finished(self, up: Floats) -> Marks:
         if self.settings.preset == "paper":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
+import b3seg
 from b3seg.errors import InputError
 from b3seg.settings import Device, Policy, Preset, Settings
 
@@ -78,7 +79,8 @@ RankModel = Annotated[
 ]
 MaskModel = Annotated[str | None, option(help="The SAM 2 that draws masks.", metavar="MODEL", panel=RESEARCH)]
 PolicyName = Annotated[
-    Policy | None, option(help="Choose views by information gain, or at random.", panel=RESEARCH)
+    Policy | None,
+    option(help="Choose views by information gain, or at random from a sphere or --cameras.", panel=RESEARCH),
 ]
 Candidates = Annotated[int | None, option(help="Views scored per step.", metavar="N", panel=RESEARCH)]
 MaxViews = Annotated[int | None, option(help="Views chosen after the first.", metavar="N", panel=RESEARCH)]
@@ -93,6 +95,8 @@ def choices(context: Context) -> dict[str, Any]:
     chosen = {
         field.name: context.params[field.name] for field in fields(Settings) if field.name in context.params
     }
+    if (path := chosen.pop("cameras", None)) and chosen.get("policy") == "cameras":
+        chosen["cameras"] = tuple(b3seg.load_cameras(path).values())
     Settings.of(**chosen)
     return chosen
 

@@ -81,7 +81,8 @@ class Engine:
         return replace(self.loop(survey.up, request.seed), clock=clock), survey, camera
 
     def loop(self, up: Floats, seed: int) -> Loop:
-        return Loop(self.bearings.raster, self.settings, up, seed, partial(_follow, self.models))
+        settings = replace(self.settings, cameras=[*map(self.bearings.fitted, self.settings.cameras)])
+        return Loop(self.bearings.raster, settings, up, seed, partial(_follow, self.models))
 
     def openings(
         self, request: Request, survey: Survey, camera: Camera | None, correction: Correction | None = None

@@ -9,16 +9,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from b3seg import posterior, threads
+from b3seg import threads
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import Camera
-from b3seg.raster import blend, discs, project, tiles
+from b3seg.raster import blend, discs, gain, project, tiles
 from b3seg.raster.constants import DILATION, DISC_FLOOR, TILE
 from b3seg.raster.frame import Frame, Picture
 from b3seg.splats import Splats
 
 MAX_ENTRIES = 1 << 24  # tile entries held at once; past it, a picture is made in bands
-MAX_SCORED = 1 << 21  # views x splats whose gains are worked out at once
 
 
 class Rasteriser:
@@ -97,10 +96,12 @@ class Rasteriser:
 
         A pixel counts as `scale` observations.
         """
-        rows, batch = np.flatnonzero(weights), max(1, MAX_SCORED // max(1, len(self)))
-        counts, weights = counts[rows], weights[rows]
-        seen = (self.visibilities(cameras[i : i + batch])[:, rows] for i in range(0, len(cameras), batch))
-        return np.concatenate([posterior.expected_gain(counts, each * scale) @ weights for each in seen])
+        given = np.ascontiguousarray(counts, np.float64), np.ascontiguousarray(weights, np.float64)
+
+        def of(camera: Camera) -> float:
+            return gain.total_gain(*given, self.frame(camera).visibility(), float(scale))
+
+        return np.array(threads.run(of, cameras))
 
 
 @dataclass(frozen=True)

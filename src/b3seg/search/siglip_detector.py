@@ -23,13 +23,17 @@ class SiglipDetector:
         self._siglip, self._words = siglip, Words(text, siglip).phrase
 
     def boxes(self, image: Bytes, text: str) -> Floats:
-        """Boxes round the hottest patch of the heat map, from tight to loose."""
+        """Boxes round the hottest patch of the heat map, tight and loose; the best match first."""
         glance = Glance(image, np.ones((GRID, GRID), np.float32), self._siglip)
         if glance.score(self._words) < WORTH_A_LOOK:
             return np.zeros((0, 4))
         heat = glance.heat(self._words)
-        boxes = {shapes.box_of(shapes.hottest(heat, level)) for level in (0.25, 0.4, 0.55, 0.7)}
-        return np.array(sorted(boxes)) * np.tile(image.shape[1::-1], 2) / GRID
+        boxes = sorted({shapes.box_of(shapes.hottest(heat, level)) for level in (0.25, 0.4, 0.55, 0.7)})
+        regions = np.zeros((len(boxes), GRID, GRID), bool)
+        for region, (x0, y0, x1, y1) in zip(regions, np.array(boxes, int), strict=True):
+            region[y0:y1, x0:x1] = True
+        order = np.argsort(-glance.logits(regions, self._words), kind="stable")
+        return np.array(boxes)[order] * np.tile(image.shape[1::-1], 2) / GRID
 
     def scores(self, crops: Sequence[Bytes], text: str) -> Floats:
         return self._siglip.logits(self._siglip.embed(crops), self._words)

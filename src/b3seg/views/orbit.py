@@ -127,7 +127,7 @@ class Orbit:
         weights = 1.0 * balls[0].holds(proxy.means) if self.surface else np.where(owned > 0.2, owned, 0)
         # A stand-in's counts are what it showed as a stand-in. Failed views count too, or they would recur.
         shown = np.sum([self._visibility(proxy, camera, size) for camera in earlier], axis=0)
-        counts = beliefs[0].prior + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None]
+        counts = max(beliefs[0].prior, 1) + np.column_stack([shares, 1 - owned]).clip(0) * shown[:, None]
         return proxy.gains([camera.fitted(size) for camera in cameras], counts, weights, scale).tolist()
 
 

@@ -47,6 +47,6 @@ class Sphere:
         ]
         if self.settings.policy == "sphere":
             return Shot(belief.raster, cameras[0])
-        counts = belief.counts(belief.raster.rows)
+        counts = belief.planning_counts(belief.raster.rows)
         gains = belief.raster.gains(cameras, counts, np.ones(len(counts))).tolist()
         return Shot(belief.raster, cameras[np.argmax(gains)], max(gains))

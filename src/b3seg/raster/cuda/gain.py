@@ -1,8 +1,4 @@
-"""The kernel that turns visibilities into the EIG of their views: `posterior.expected_gain` in float32.
-
-The entropy's terms grow with the counts and all but cancel. An expected update scales each of a splat's K
-counts by the same r, so by Stirling's series the gain is (K - 1) / 2 log r, plus remainders that shrink.
-"""
+"""`raster/gain.py`, which explains the series, in float32 for a batch of views."""
 
 import triton
 import triton.language as tl
