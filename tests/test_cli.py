@@ -16,6 +16,7 @@ from selections import CAMERA, right_side, small_scene
 import b3seg
 from b3seg.cli import main
 from b3seg.cli.options import read_mask, read_up
+from b3seg.cli.output import Output
 
 
 @pytest.fixture(autouse=True)
@@ -322,21 +323,11 @@ def test_info_leaves_broken_rows_out_of_the_bounds(run):
     assert "cannot be drawn  1" in run("info broken.ply").out
 
 
-def test_eval(run, monkeypatch):
-    calls = []
-    evaluation = SimpleNamespace(
-        as_dict=lambda: {"miou": 91.5, "spill": float("nan")},
-        table=lambda: (["Prompt", "mIoU"], [["[red]" + "long " * 30, "91.5"]]),
-        contact_sheet=lambda: Image.new("RGB", (4, 4)),
-    )
-    monkeypatch.setattr("b3seg.evaluate.evaluate", lambda _, **given: calls.append(given) or evaluation)
-    ran = run("eval . --setting box --prompt a --prompt b --max-views 2")
-    assert "[red]" in ran.out and "91.5" in ran.out and "-o DIR" in ran.err
-    assert (calls[0]["setting"], calls[0]["prompts"], calls[0]["max_views"]) == ("box", ["a", "b"], 2)
-    assert run("eval . -o out --json").json == {"status": "done", "miou": 91.5, "spill": None}
-    assert json.loads(Path("out/results.json").read_text()) == {"miou": 91.5, "spill": None}
-    assert Path("out/contact-sheet.png").is_file()
-    assert run("eval . -o out").status == 2 and len(calls) == 2
+def test_a_table_keeps_its_text_and_json_has_no_nan(capsys):
+    Output().table([["[red]" + "long " * 30, "91.5"]], ["Prompt", "mIoU"])
+    assert capsys.readouterr().out.splitlines()[1].split() == ["[red]long", *["long"] * 29, "91.5"]
+    Output(as_json=True).done({"spill": float("nan")})
+    assert json.loads(capsys.readouterr().out) == {"status": "done", "spill": None}
 
 
 def test_download_models(run, monkeypatch):

@@ -256,9 +256,11 @@ def test_a_run_averages_over_prompts_and_counts_the_unfound(folder, fake):
     assert lines[-1] == "2/2 right thing (not found): mIoU 0.0 in 1.0 s"
     report = json.loads(json.dumps(result.as_dict(), allow_nan=False))
     left, right = report.pop("prompts").values()
+    assert report.pop("cameras") == {"start": "start", "a": "a", "b": "b"}
     assert report == pytest.approx(
         {"miou": 50, "mbiou": 50, "iou3d": 50, "residue": 50, "spill": 0}
         | {"setting": "start", "seed": 7, "unit_seconds": 4, "seconds": 2, "units": 0.5}
+        | {"protocol": "b3seg", "pairs": 3}
     )
     assert (left["found"], left["confidence"], left["views"], left["units"]) == (True, 0.5, 2, 0.75)
     assert (left["labelled_views"], left["stage_seconds"]) == (2, {"find": 3})
@@ -268,8 +270,8 @@ def test_a_run_averages_over_prompts_and_counts_the_unfound(folder, fake):
 def test_without_labels_only_the_masks_are_scored(folder, fake):
     (folder / "labels.npz").unlink()
     assert evaluate(folder, prompts=["left"]).table() == (
-        ["Prompt", "mIoU", "mBIoU", "Seconds", "U"],
-        [["left", "100.0", "100.0", "3.0", "0.8"], ["Mean (median time)", "100.0", "100.0", "3.0", "0.8"]],
+        ["Prompt (b3seg protocol)", "mIoU", "mBIoU", "Seconds", "U", "Pairs"],
+        [[name, "100.0", "100.0", "3.0", "0.8", "2"] for name in ("left", "Mean (median time)")],
     )
 
 

@@ -1,19 +1,33 @@
 """`b3seg eval`."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Context
+from typer import Argument
 
 from b3seg.cli import options as o
-from b3seg.cli.output import Output, strict_json
+from b3seg.cli.groups import Common, ModelOptions, grouped
+from b3seg.cli.output import strict_json
+
+if TYPE_CHECKING:
+    from b3seg.evaluate import Evaluation
+    from b3seg.report.staging import Destination
+
+_RESULTS, _SHEET, _MASKS = "results.json", "contact-sheet.png", "masks"
 
 
+@grouped
 def evaluate(
-    context: Context,
-    folder: Annotated[Path, Argument(metavar="DIR", help="A scene with its cameras.json and masks/.")],
+    folder: Annotated[
+        Path,
+        Argument(metavar="DIR", help="A scene with cameras.json and masks/, or one of LERF-Mask or 3D-OVS."),
+    ],
+    *,
     scene: Annotated[
-        Path | None, o.option(help="A scene file to use instead of DIR's.", metavar="FILE")
+        Path | None,
+        o.option(help="A scene file or a trainer's output folder, if not DIR's own.", metavar="PATH"),
     ] = None,
     setting: Annotated[
         Literal["start", "alone", "box", "click"],
@@ -24,54 +38,79 @@ def evaluate(
     ] = None,
     output: Annotated[
         Path | None,
-        o.option("--output", "-o", help="Where to write results.json and contact-sheet.png.", metavar="DIR"),
+        o.option("--output", "-o", help="Where to write the scores, masks and pictures.", metavar="DIR"),
     ] = None,
-    overwrite: o.Overwrite = False,
-    as_json: o.AsJson = False,
-    quiet: o.Quiet = False,
-    preset: o.PresetName = "default",
-    device: o.DeviceName = "auto",
-    seed: o.Seed = 0,
-    text_model: o.TextModel = None,
-    rank_model: o.RankModel = None,
-    mask_model: o.MaskModel = None,
-    policy: o.PolicyName = None,
-    candidates: o.Candidates = None,
-    max_views: o.MaxViews = None,
-    target_accuracy: o.TargetAccuracy = None,
-    prior: o.Prior = None,
+    common: Common,
+    models: ModelOptions,
 ) -> None:
     """Measure accuracy and time on a labelled scene.
 
     \bExamples:
     b3seg eval scenes/sofa -o results/
     b3seg eval scenes/patio --setting box --prompt "skull" --json
+    b3seg eval lerf_mask/teatime --scene output/teatime -o results/
     """
     from b3seg.evaluate import evaluate
     from b3seg.report.staging import Destination
 
-    out, choices = Output(as_json, quiet), o.choices(context)
-    results, sheet = "results.json", "contact-sheet.png"
-    destination = None if output is None else Destination(output, [results, sheet], overwrite, [scene])
-    if destination:
-        destination.check()
+    out, choices, prompts = common.out, models.read(), prompt or ()
+    summary = output and Destination(output, [_RESULTS, _SHEET], common.overwrite, [scene])
+    views: Mapping[str, Destination] = {}
+    if summary:
+        summary.check()
+        views = _mask_folders(folder, summary.folder / _MASKS, prompts, common)
     evaluation = evaluate(
         folder,
         setting=setting,
         scene=scene,
-        prompts=prompt or (),
-        seed=seed,
+        level=common.level,
+        prompts=prompts,
+        seed=models.seed,
         progress=out.progress,
         **choices,
     )
     header, rows = evaluation.table()
     out.table(rows, header)
-    facts = evaluation.as_dict()
-    if destination:
-        with destination.staged() as draft:
-            (draft / results).write_text(strict_json(facts, indent=2) + "\n", encoding="utf-8")
-            evaluation.contact_sheet().save(draft / sheet)
-        out.progress(f"Wrote {destination.folder / results} and {destination.folder / sheet}")
+    if summary:
+        _write(evaluation, summary, views)
+        out.progress(f"Wrote the results in {output}")
     else:
-        out.progress("Add -o DIR for a contact sheet of these results.")
-    out.done(facts)
+        out.progress("Add -o DIR for the masks and a contact sheet of these results.")
+    out.done(evaluation.as_dict())
+
+
+def _mask_folders(
+    benchmark: Path, root: Path, prompts: Sequence[str], common: Common
+) -> dict[str, "Destination"]:
+    """Each view's checked folder. A mask takes the file name of its true mask, as scoring scripts expect."""
+    from b3seg.evaluate.layout import read_layout
+    from b3seg.report.staging import Destination
+
+    files, folders = read_layout(benchmark).mask_files, {}
+    for view in dict.fromkeys(view for views in files.values() for view in views):
+        truths = {prompt: views[view] for prompt, views in files.items() if view in views}
+        if root.exists() and root.samefile(next(iter(truths.values())).parents[1]):
+            common.out.progress(f"{root} holds the true masks, so no masks will be written.")
+            return {}
+        names = [path.name for prompt, path in truths.items() if prompt in prompts or not prompts]
+        # An earlier run's masks of other prompts would be scored as this one's.
+        earlier = [path.name for path in truths.values()]
+        folders[view] = Destination(root / view, names, common.overwrite, list(truths.values()), earlier)
+        folders[view].check()
+    return folders
+
+
+def _write(evaluation: "Evaluation", summary: "Destination", views: Mapping[str, "Destination"]) -> None:
+    """Nothing moves into place until every file is written."""
+    from PIL import Image
+
+    with ExitStack() as stack:
+        draft = stack.enter_context(summary.staged())
+        (draft / _RESULTS).write_text(strict_json(evaluation.as_dict(), indent=2) + "\n", encoding="utf-8")
+        evaluation.contact_sheet().save(draft / _SHEET)
+        for view, destination in views.items():
+            draft = stack.enter_context(destination.staged())
+            for trial in evaluation.trials:
+                if scored := trial.score.views.get(view):
+                    name = evaluation.benchmark.mask_files[trial.prompt][view].name
+                    Image.fromarray(scored.rendered).convert("L").save(draft / name)

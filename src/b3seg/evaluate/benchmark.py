@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -16,38 +16,31 @@ import b3seg
 from b3seg.arrays import Bools
 from b3seg.camera import Camera
 from b3seg.errors import InputError
+from b3seg.evaluate.layout import SCENE_NAMES, Layout, find_file, read_layout
 
 Setting = Literal["start", "alone", "box", "click"]
 
-SCENE_NAMES = ("scene.ply", "scene.compressed.ply")
-LAYOUT = "A benchmark holds scene.ply, cameras.json and masks/<view>/<prompt>.png."
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Benchmark:
-    folder: Path
+class Benchmark(Layout):
     scene: b3seg.Scene
-    cameras: Mapping[str, Camera]
-    mask_files: Mapping[str, Mapping[str, Path]]  # prompt -> view -> file, both sorted by name
     truths: Mapping[str, Bools]  # prompt -> [N]; empty without labels.npz
+    _masks: dict[Path, Bools] = field(default_factory=dict)  # those read so far
 
     @classmethod
-    def open(cls, folder: str | Path, scene: str | Path | None = None) -> Benchmark:
-        """Read a benchmark. `scene` is a file to use in place of the folder's own."""
-        folder = Path(folder)
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder. {LAYOUT}")
-        mask_files = _find_masks(folder)
-        cameras = b3seg.load_cameras(_find_file(folder, "cameras.json"))
-        if unknown := {view for views in mask_files.values() for view in views if view not in cameras}:
+    def open(cls, folder: str | Path, scene: str | Path | None = None, level: int | None = None) -> Benchmark:
+        """Read a benchmark. `scene` stands in for the folder's own; `level` is as in `b3seg.load`."""
+        layout = read_layout(folder)
+        own = layout.protocol == "b3seg"
+        if not (own or scene):
             raise InputError(
-                f"{folder / 'cameras.json'} has no camera for the masks of {', '.join(sorted(unknown))}. "
-                "Name each folder under masks/ after its camera."
+                f"{folder} is a {layout.protocol} folder, which holds no splats. Give the scene that was "
+                "trained on it with --scene: a splat file, or the trainer's output folder."
             )
-        splats = b3seg.load(scene or _find_file(folder, *SCENE_NAMES))
-        labels = folder / "labels.npz"
-        truths = _read_truths(labels, list(mask_files), len(splats)) if labels.exists() else {}
-        return cls(folder, splats, cameras, mask_files, truths)
+        splats = b3seg.load(scene or find_file(layout.folder, *SCENE_NAMES), level=level)
+        labels, prompts = layout.folder / "labels.npz", list(layout.mask_files)
+        truths = _read_truths(labels, prompts, len(splats)) if own and labels.exists() else {}
+        return cls(**vars(layout), scene=splats, truths=truths)
 
     @property
     def prompts(self) -> tuple[str, ...]:
@@ -58,11 +51,32 @@ class Benchmark:
         return b3seg.Rasteriser.of(self.scene)
 
     def masks(self, prompt: str) -> dict[str, Bools]:
-        """The prompt's true mask [H, W] in each of its labelled views, sorted by view name."""
+        """The prompt's true mask [H, W] in each of its labelled views, in order, as the protocol reads it."""
         if prompt not in self.mask_files:
             known = ", ".join(map(repr, self.prompts))
             raise InputError(f"{self.folder} has no masks for {prompt!r}. Use one of: {known}.")
-        return {view: _read_mask(path) for view, path in self.mask_files[prompt].items()}
+        files = self.mask_files[prompt]
+        self._masks.update(
+            {path: self._read(view, path) for view, path in files.items() if path not in self._masks}
+        )
+        return {view: self._masks[path].copy() for view, path in files.items()}
+
+    def _read(self, view: str, path: Path) -> Bools:
+        try:
+            with Image.open(path) as image:
+                grey = image.convert("L")
+        except (OSError, Image.DecompressionBombError) as error:
+            raise InputError(f"{path} cannot be read as a picture. Save it again as a PNG.") from error
+        if self.protocol == "3D-OVS":
+            size = self.cameras[view].width, self.cameras[view].height
+            return np.asarray(grey.resize(size, Image.Resampling.NEAREST)) > 254  # only pure white
+        mask = np.asarray(grey) > 128
+        if self.protocol == "b3seg" and not mask.any():
+            raise InputError(
+                f"{path} has no pixel brighter than 128. Paint the object white, "
+                "or delete the file if the object is not in that view."
+            )
+        return mask
 
     def truth(self, prompt: str) -> Bools | None:
         """The object's splats [N], or None if the benchmark has no labels."""
@@ -75,7 +89,7 @@ class Benchmark:
 
     def request(self, prompt: str, setting: Setting) -> dict[str, Any]:
         """The keyword arguments of `Segmenter.segment` that a setting allows."""
-        view, mask = next(iter(self.masks(prompt).items()))
+        shown = {view: mask for view, mask in self.masks(prompt).items() if mask.any()}
         match setting:
             case "alone":
                 return {"text": prompt}
@@ -86,10 +100,15 @@ class Benchmark:
                         "Add one, or use the setting alone, box or click."
                     )
                 return {"text": prompt, "camera": self.cameras["start"]}
-            case "box":
-                return {"box": bounding_box(mask), "camera": self.camera(view, mask)}
-            case "click":
-                return {"clicks": [deepest_point(mask)], "camera": self.camera(view, mask)}
+            case "box" | "click":
+                if not shown:
+                    raise InputError(
+                        f"Every mask of {prompt!r} is empty, so there is nothing to point at. "
+                        "Use the setting start or alone."
+                    )
+                view, mask = next(iter(shown.items()))
+                cue = {"box": bounding_box(mask)} if setting == "box" else {"clicks": [deepest_point(mask)]}
+                return {**cue, "camera": self.camera(view, mask)}
         raise InputError(f"Unknown setting {setting!r}. Use one of: {', '.join(get_args(Setting))}.")
 
 
@@ -104,37 +123,6 @@ def deepest_point(mask: Bools) -> tuple[int, int]:
     depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
     y, x = np.unravel_index(depth.argmax(), depth.shape)
     return int(x), int(y)
-
-
-def _find_file(folder: Path, *names: str) -> Path:
-    for name in names:
-        if (folder / name).is_file():
-            return folder / name
-    raise InputError(f"{folder} has no {' or '.join(names)}. {LAYOUT}")
-
-
-def _find_masks(folder: Path) -> dict[str, dict[str, Path]]:
-    files: dict[str, dict[str, Path]] = {}
-    paths = folder.glob("masks/[!.]*/[!.]*.[pP][nN][gG]")
-    for path in sorted(paths, key=lambda path: (path.stem, path.parent.name)):
-        files.setdefault(path.stem, {})[path.parent.name] = path
-    if not files:
-        raise InputError(f"{folder} has no masks. {LAYOUT}")
-    return files
-
-
-def _read_mask(path: Path) -> Bools:
-    try:
-        with Image.open(path) as image:
-            mask = np.asarray(image.convert("L")) > 128
-    except OSError as error:
-        raise InputError(f"{path} cannot be read as a picture. Save it again as a PNG.") from error
-    if not mask.any():
-        raise InputError(
-            f"{path} has no pixel brighter than 128. Paint the object white, "
-            "or delete the file if the object is not in that view."
-        )
-    return mask
 
 
 def _read_truths(path: Path, prompts: list[str], count: int) -> dict[str, Bools]:

@@ -12,7 +12,14 @@ from b3seg import Camera, Rasteriser
 from b3seg.arrays import Bools, Bytes, Floats
 from b3seg.evaluate.benchmark import Benchmark
 
-TITLES = {"miou": "mIoU", "mbiou": "mBIoU", "iou3d": "3D IoU", "residue": "Residue", "spill": "Spill"}
+TITLES = {
+    "miou": "mIoU",
+    "mbiou": "mBIoU",
+    "iou3d": "3D IoU",
+    "residue": "Residue",
+    "spill": "Spill",
+    "accuracy": "Accuracy",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,18 +29,25 @@ class ScoredView:
     camera: Camera
     image: Bytes  # [H, W, 3], the whole scene
     truth: Bools  # [H, W]
-    rendered: Bools  # [H, W], where the selection has over half of the blending weight
+    rendered: Bools  # [H, W], the prediction
     figures: Mapping[str, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
-    figures: Mapping[str, float]  # miou and mbiou; with labels also iou3d, residue and spill
+    figures: Mapping[str, float]  # miou; mbiou unless classes compete; with labels iou3d, residue and spill
     views: Mapping[str, ScoredView]
+
+    @classmethod
+    def of(cls, views: Mapping[str, ScoredView]) -> "Score":
+        return cls(means(view.figures for view in views.values()), views)
 
 
 def score(benchmark: Benchmark, prompt: str, selected: Bools) -> Score:
-    """Score the selected splats [N] over the prompt's labelled views."""
+    """Score the selected splats [N] over the prompt's labelled views, each prompt on its own.
+
+    A pixel is predicted if they have over half of its blending weight. For 3D-OVS, see `score_classes`.
+    """
     masks, truth, whole = benchmark.masks(prompt), benchmark.truth(prompt), benchmark.rasteriser
     if truth is not None:
         remainder, cut_out = (whole.subset(np.flatnonzero(rows)) for rows in (~selected, selected))
@@ -54,7 +68,7 @@ def score(benchmark: Benchmark, prompt: str, selected: Bools) -> Score:
                 "spill": per_cent(other, own + other),
             }
         views[view] = ScoredView(camera, picture.pixels(), mask, rendered, figures)
-    return Score(means(view.figures for view in views.values()), views)
+    return Score.of(views)
 
 
 def means(rows: Iterable[Mapping[str, float]]) -> dict[str, float]:

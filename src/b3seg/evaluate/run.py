@@ -12,7 +12,7 @@ import b3seg
 from b3seg.evaluate.benchmark import Benchmark, Setting
 from b3seg.evaluate.metrics import TITLES, means
 from b3seg.evaluate.sheet import contact_sheet
-from b3seg.evaluate.trial import Trial, run_trial
+from b3seg.evaluate.trial import Query, Trial, class_trials
 from b3seg.evaluate.unit import measure_unit
 
 
@@ -23,11 +23,18 @@ class Evaluation:
     seed: int
     unit_seconds: float
     trials: tuple[Trial, ...]
+    accuracy: float | None = None  # of pixels, under 3D-OVS
 
     @property
     def figures(self) -> dict[str, float]:
-        """Each metric's mean over the prompts."""
-        return means(trial.score.figures for trial in self.trials)
+        """Each metric's mean over the prompts, and the accuracy if there is one."""
+        figures = means(trial.score.figures for trial in self.trials)
+        return figures if self.accuracy is None else figures | {"accuracy": self.accuracy}
+
+    @property
+    def pairs(self) -> int:
+        """How many pairs of a view and a prompt were scored, found or not."""
+        return sum(len(trial.score.views) for trial in self.trials)
 
     @property
     def seconds(self) -> float:
@@ -36,8 +43,12 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, Any]:
         """Everything measured, ready for JSON."""
+        names = ["start"] * (self.setting == "start") + [v for each in self.trials for v in each.score.views]
         return {
             **self.figures,
+            "protocol": self.benchmark.protocol,
+            "pairs": self.pairs,
+            "cameras": {name: self.benchmark.cameras[name].name for name in names},
             "setting": self.setting,
             "seed": self.seed,
             "unit_seconds": self.unit_seconds,
@@ -61,12 +72,17 @@ class Evaluation:
     def table(self) -> tuple[list[str], list[list[str]]]:
         """A header, then a row per prompt and a last one of mean scores and median times."""
 
-        def row(name: str, figures: Mapping[str, float], seconds: float) -> list[str]:
-            return [name, *(f"{x:.1f}" for x in (*figures.values(), seconds, seconds / self.unit_seconds))]
+        def row(name: str, figures: Mapping[str, float], seconds: float, pairs: int) -> list[str]:
+            values = (*map(figures.get, self.figures), seconds, seconds / self.unit_seconds)
+            return [name, *("" if value is None else f"{value:.1f}" for value in values), str(pairs)]
 
-        header = ["Prompt", *(TITLES[name] for name in self.figures), "Seconds", "U"]
-        rows = [row(_title(trial), trial.score.figures, trial.seconds) for trial in self.trials]
-        return header, [*rows, row("Mean (median time)", self.figures, self.seconds)]
+        titles = (TITLES[name] for name in self.figures)
+        header = [f"Prompt ({self.benchmark.protocol} protocol)", *titles, "Seconds", "U", "Pairs"]
+        rows = [
+            row(_title(t.prompt, t.found), t.score.figures, t.seconds, len(t.score.views))
+            for t in self.trials
+        ]
+        return header, [*rows, row("Mean (median time)", self.figures, self.seconds, self.pairs)]
 
     def contact_sheet(self) -> Image.Image:
         """A row per prompt: its scores, the selection alone, and its errors in each labelled view."""
@@ -78,6 +94,7 @@ def evaluate(
     *,
     setting: Setting = "start",
     scene: str | Path | None = None,
+    level: int | None = None,
     prompts: Sequence[str] = (),
     seed: int = 0,
     progress: Callable[[str], object] | None = None,
@@ -87,28 +104,40 @@ def evaluate(
 
     Args:
         setting: What the segmenter is given: the text and the camera "start", the text alone,
-            or a box or a click in the first labelled view.
-        scene: A file to use in place of the folder's own scene.
-        prompts: The prompts to run; by default all.
+            or a box or a click in the first labelled view that shows the object.
+        scene: A file or a trainer's output folder, in place of the folder's own scene.
+        level: As in `b3seg.load`.
+        prompts: The prompts to report; by default all. Under 3D-OVS the others still run, as their rivals.
         progress: Called with a line of text at each step.
-        segmenter_options: Passed on to `Segmenter`.
+        segmenter_options: Passed on to `Segmenter`. The policy "cameras" gets the benchmark's by default.
     """
     say = progress or (lambda line: None)
-    benchmark = Benchmark.open(folder, scene)
-    requests = {prompt: benchmark.request(prompt, setting) for prompt in prompts or benchmark.prompts}
+    benchmark = Benchmark.open(folder, scene, level)
+    wanted, compete = prompts or benchmark.prompts, benchmark.protocol == "3D-OVS"
+    rivals = benchmark.prompts if compete else ()
+    requests = {prompt: benchmark.request(prompt, setting) for prompt in dict.fromkeys([*rivals, *wanted])}
+    if segmenter_options.get("policy") == "cameras":
+        segmenter_options.setdefault("cameras", benchmark.reconstruction_cameras)
     segmenter = b3seg.Segmenter(benchmark.scene, **segmenter_options)
     say("Measuring the unit of time")
     unit_seconds = measure_unit()  # before the segmenter's models load, so that both are never in memory
     say(f"U is {unit_seconds:.2f} s. Loading the models")
     segmenter.load_models(text=any("text" in request for request in requests.values()))
-    trials = []
+    queries, trials, accuracy = [], [], None
     for number, (prompt, request) in enumerate(requests.items(), 1):
-        trial = run_trial(benchmark, segmenter, prompt, request, seed)
-        miou = trial.score.figures["miou"]
-        say(f"{number}/{len(requests)} {_title(trial)}: mIoU {miou:.1f} in {trial.seconds:.1f} s")
-        trials.append(trial)
-    return Evaluation(benchmark, setting, seed, unit_seconds, tuple(trials))
+        query, outcome = Query.run(segmenter, prompt, request, seed), ""
+        if compete:
+            queries.append(query)
+        else:
+            trials.append(query.trial(benchmark))
+            outcome = f": mIoU {trials[-1].score.figures['miou']:.1f}"
+        title = _title(prompt, query.selection is not None)
+        say(f"{number}/{len(requests)} {title}{outcome} in {query.seconds:.1f} s")
+    if compete:
+        trials, accuracy = class_trials(benchmark, queries)
+    reported = tuple(trial for trial in trials if trial.prompt in wanted)
+    return Evaluation(benchmark, setting, seed, unit_seconds, reported, accuracy)
 
 
-def _title(trial: Trial) -> str:
-    return trial.prompt if trial.found else f"{trial.prompt} (not found)"
+def _title(prompt: str, found: bool) -> str:
+    return prompt if found else f"{prompt} (not found)"

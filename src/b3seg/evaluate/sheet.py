@@ -27,7 +27,7 @@ def contact_sheet(benchmark: Benchmark, trials: Sequence[Trial]) -> Image.Image:
 
 def _row(benchmark: Benchmark, trial: Trial) -> Image.Image:
     views = trial.score.views
-    alone = _cut_out(benchmark, trial, next(iter(views.values())))
+    alone = _cut_out(benchmark, trial, max(views.values(), key=lambda view: bool(view.truth.any())))
     tiles = [
         (_card(trial), ""),
         (alone, f"{np.count_nonzero(trial.selected):,} splats" if trial.found else "Not found"),
@@ -67,7 +67,9 @@ def _errors(view: ScoredView) -> Bytes:
 def _window(view: ScoredView) -> tuple[int, int, int, int]:
     """A box of the picture's shape, inside it, round the object and the selection bar stray pixels."""
     size = np.array([view.camera.width, view.camera.height])
-    low, high = np.quantile(np.argwhere(view.truth | view.rendered)[:, ::-1], [0.002, 0.998], axis=0)
+    if not (marked := view.truth | view.rendered).any():
+        return 0, 0, view.camera.width, view.camera.height
+    low, high = np.quantile(np.argwhere(marked)[:, ::-1], [0.002, 0.998], axis=0)
     extent = np.ceil(size * np.clip(1.25 * np.max((high - low) / size), 0.05, 1))
     corner = np.clip(np.rint((low + high + 1 - extent) / 2), 0, size - extent)
     x0, y0, x1, y1 = map(int, (*corner, *(corner + extent)))
