@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import b3seg
 from b3seg.cli import options as o
-from b3seg.cli.export import box_facts
 from b3seg.cli.groups import Common, grouped
 from b3seg.cli.saved import together
 from b3seg.cli.which import Which
 from b3seg.errors import InputError
+from b3seg.export import box_facts
 
 if TYPE_CHECKING:
     from b3seg.scene import Scene

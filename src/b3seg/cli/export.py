@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.groups import Common
+from b3seg.export import export
 
 if TYPE_CHECKING:
     from b3seg.scene import Scene
@@ -45,39 +45,11 @@ class Export:
         check_result(self.folder, names, **self._choices())
 
     def write(self, scene: "Scene", selections: Sequence["Selection"]) -> Written:
-        from b3seg.edits.box import up_of
-        from b3seg.report import exportable, write_result
-
-        others = [each.others for each in selections]
-        selections = exportable(scene, selections)
-        up = up_of(scene, selections[0], None)
-        # Each goes in as a copy, which takes with it any arrays that were made for the whole scene.
-        boxes = [box_facts(scene, replace(each, up=up)) for each in selections]
         split = self.options.split_edges
-        cut_outs = [b3seg.split_edges(scene, replace(each)) for each in selections] if split else None
-        result = write_result(self.folder, scene, selections, cut_out=cut_outs, **self._choices())
+        facts = export(self.folder, scene, selections, split_edges=split, **self._choices())
         if losses := scene.losses(self.options.format):
             self.options.common.out.progress(losses)
-        objects = [
-            {
-                "name": each.name,
-                "label": index + 1,
-                "file": result.objects[index],
-                "splats": len(each.rows),
-                "exported_splats": len(cut_outs[index] if cut_outs else each.rows),
-                "confidence": float(each.confidence),
-                "views": len(each.views),
-                "others": others[index],
-                **boxes[index],
-            }
-            for index, each in enumerate(selections)
-        ]
-        files = {name: getattr(result, name) for name in ("rest", "labels", "selection", "preview", "report")}
-        facts = {
-            "folder": self.folder,
-            "splats": len(scene),
-            "objects": objects,
-            "files": files | ({"labelled": result.labelled} if result.labelled else {}),
+        facts |= {
             "losses": losses,
             "seconds": time.perf_counter() - self.started,
             "stage_seconds": dict(selections[0].seconds),
@@ -87,11 +59,6 @@ class Export:
     def _choices(self) -> dict[str, Any]:
         own = {name: getattr(self.options, name) for name in ("format", "label_column")}
         return own | {"overwrite": self.options.common.overwrite, "inputs": self.inputs}
-
-
-def box_facts(scene: "Scene", selection: "Selection") -> dict[str, Any]:
-    box = {name: array.tolist() for name, array in vars(b3seg.oriented_box(scene, selection)).items()}
-    return {"centre": box["centre"], "box": box}
 
 
 def _summary(facts: dict[str, Any], split: bool) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,6 +14,7 @@ from b3seg.cli.masks import MaskFolder
 from b3seg.cli.output import Output
 from b3seg.cli.viewpoint import Viewpoint
 from b3seg.errors import InputError, NotFound
+from b3seg.instances import instances_of
 from b3seg.settings import UNNAMED
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Job:
             out.progress(" ".join([f"Looking for {len(self.texts)} prompts: {listed}.", *self.quoting_hint]))
         start: dict[str, Any] = {name: request.get(name) for name in ("camera", "seed")}
         if self.every:
-            return _instances(segmenter, self.texts, start, out)
+            return instances_of(segmenter, self.texts, start, out.progress)
         try:
             if len(self.texts) > 1:
                 return segmenter.segment_many(self.texts, **start), []
@@ -112,37 +113,6 @@ def give_up(
             message += f"\nThe closest candidates could not be pictured. {problem}"
     out.failed("not-found", message, picture=picture, **facts)
     raise Exit(3) from error
-
-
-def _instances(
-    segmenter: Segmenter, texts: Sequence[str], start: Mapping[str, Any], out: Output
-) -> tuple[list[Selection], list[tuple[str, NotFound]]]:
-    from b3seg.selection import distinct
-
-    candidates: list[tuple[int, Selection]] = []
-    errors: dict[int, NotFound] = {}
-    seconds: dict[str, float] = {}
-    for index, text in enumerate(texts):
-        try:
-            instances = segmenter.segment_all(text, **start)
-        except NotFound as error:
-            errors[index] = error
-            continue
-        out.progress(f'Instances of "{text}": {len(instances)}')
-        candidates += [(index, each) for each in instances]
-        seconds |= {stage: seconds.get(stage, 0) + took for stage, took in instances[0].seconds.items()}
-    settled = list(zip(candidates, distinct([each for _, each in candidates]), strict=True))
-    found: list[Selection] = []
-    for index, text in enumerate(texts):
-        own = [each for (owner, _), each in settled if owner == index]
-        kept = [each for each in own if not isinstance(each, NotFound)]
-        found += [
-            replace(each, name=f"{text} {n}", seconds=seconds, count_others=None)
-            for n, each in enumerate(kept, 1)
-        ]
-        if own and not kept:
-            errors[index] = NotFound(str(own[0]))
-    return found, [(texts[index], errors[index]) for index in sorted(errors)]
 
 
 def _other_reading(selection: Selection, take: str) -> Selection:

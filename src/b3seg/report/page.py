@@ -34,22 +34,28 @@ def page(selections: Sequence[Selection], preview: Image.Image, scene_name: str)
     if first.seconds:
         facts["in all"] = f"{sum(first.seconds.values()):.1f} s"
         charts += _section("Time per stage", "Wall-clock seconds.", _stage_bars(first.seconds))
+    picture = _image(preview, "Each object in place and alone, and the rest of the scene")
+    return document(
+        f"b3seg report{source}", name, facts, f'{picture}\n<div class="charts">{charts}</div>\n{cards}'
+    )
+
+
+def document(kind: str, title: str, facts: Mapping[str, str], body: str, style: str = "") -> str:
+    """A page in b3seg's style, with figures beside its title. All but `style` is HTML, already escaped."""
     return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{name} - b3seg</title>
-<style>{files("b3seg.report").joinpath("page.css").read_text(encoding="utf-8")}</style>
+<title>{title} - b3seg</title>
+<style>{files("b3seg.report").joinpath("page.css").read_text(encoding="utf-8")}{style}</style>
 </head>
 <body>
 <header>
-<div><p>b3seg report{source}</p><h1 dir="auto">{name}</h1></div>
+<div><p>{kind}</p><h1 dir="auto">{title}</h1></div>
 <ul>{"".join(f"<li><b>{value}</b>{label}</li>" for label, value in facts.items())}</ul>
 </header>
-{_image(preview, "Each object in place and alone, and the rest of the scene")}
-<div class="charts">{charts}</div>
-{cards}
+{body}
 </body>
 </html>
 """

@@ -24,9 +24,10 @@ from b3seg.report.staging import Destination
 from b3seg.scene import Scene
 from b3seg.selection import DAMAGE, Selection, exclusive, labels_of, save_selections
 
-SELECTION = "selection.npz"
+SELECTION, PREVIEW, REPORT = "selection.npz", "preview.png", "report.html"
 LABELLED = "labelled_scene.ply"  # no object's file has an underscore
 NOT_FOUND = "not-found.png"
+_NO_REST = "no-rest"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Result:
     """The paths of a result's files."""
 
     objects: tuple[Path, ...]  # the k-th has the label k, counted from 1
-    rest: Path
+    rest: Path | None
     labels: Path
     selection: Path
     preview: Path
@@ -43,17 +44,30 @@ class Result:
 
     @classmethod
     def at(
-        cls, folder: Path, names: Sequence[str], format: str = "ply", label_column: bool = False
+        cls,
+        folder: Path,
+        names: Sequence[str],
+        format: str = "ply",
+        label_column: bool = False,
+        rest: bool = True,
     ) -> Result:
         ending = formats.named(format).ending
-        others = (f"{REST}{ending}", "labels.npy", SELECTION, "preview.png", "report.html")
+        others = ("labels.npy", SELECTION, PREVIEW, REPORT, *[LABELLED] * label_column)
         objects = tuple(folder / f"{stem}{ending}" for stem in file_stems(names))
-        return cls(objects, *(folder / name for name in (*others, *[LABELLED] * label_column)))
+        return cls(objects, folder / f"{REST}{ending}" if rest else None, *(folder / name for name in others))
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        paths = (*self.objects, self.rest, self.labels, self.selection, self.preview, self.report)
-        return (*paths, self.labelled) if self.labelled else paths
+        paths = (
+            *self.objects,
+            self.rest,
+            self.labels,
+            self.selection,
+            self.preview,
+            self.report,
+            self.labelled,
+        )
+        return tuple(filter(None, paths))
 
 
 def check_result(
@@ -90,6 +104,7 @@ def write_result(
     cut_out: Scene | Sequence[Scene] | None = None,
     format: str = "ply",
     label_column: bool = False,
+    rest: bool = True,
     overwrite: bool = False,
     inputs: Sequence[Path | None] = (),
 ) -> Result:
@@ -99,6 +114,7 @@ def write_result(
         cut_out: What to export and picture as each object, if not its rows: the result of `split_edges`.
         format: Of the objects and the rest, as for `Scene.save`. `Scene.losses` says what it drops.
         label_column: Also write the whole scene as a PLY with one more column, `label`.
+        rest: Write the scene without the objects, which takes nearly as much space as the scene.
         overwrite: Replace an earlier result, and remove its objects' files.
         inputs: Files that must survive, besides the scene's own.
     """
@@ -107,13 +123,15 @@ def write_result(
     if cut_outs is not None and (len(cut_outs) != len(selections) or not all(map(len, cut_outs))):
         raise InputError("A cut-out is missing or empty. Give one for each object, or do not split edges.")
     names, labels = [each.name for each in selections], labels_of(selections)
-    result = Result.at(Path(folder), names, format, label_column)
+    result = Result.at(Path(folder), names, format, label_column, rest)
     with _destination(result, overwrite, [*scene.files, *inputs]).staged() as draft, _writers() as write:
-        files = Result.at(draft, names, format, label_column)
-        write(scene[labels == 0].save, files.rest, format=format, warn=False)
+        files = Result.at(draft, names, format, label_column, rest)
+        if files.rest:
+            write(scene[labels == 0].save, files.rest, format=format, warn=False)
         if files.labelled:
             write(scene.with_column(_label_name(scene), labels).save, files.labelled)
-        write(_save_selections, files.selection, selections, " ".join([format, *[LABELLED] * label_column]))
+        note = " ".join([format, *[LABELLED] * label_column, *[_NO_REST] * (not rest)])
+        write(_save_selections, files.selection, selections, note)
         for part, path in zip(cut_outs or [scene[s.rows] for s in selections], files.objects, strict=True):
             write(part.save, path, format=format, warn=False)
         np.save(files.labels, labels)
@@ -171,6 +189,6 @@ def _earlier_files(selection: Path) -> tuple[Path, ...]:
         with selection.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
             names = [str(name) for name in saved["names"]]
             format, *extras = (saved.zip and saved.zip.comment.decode().split()) or ["ply"]
-        return Result.at(selection.parent, names, format, LABELLED in extras).paths
+        return Result.at(selection.parent, names, format, LABELLED in extras, _NO_REST not in extras).paths
     except (OSError, *DAMAGE):
         return ()
