@@ -11,9 +11,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b3seg.cli import benchmark, convert, edit, edits, info, look, models, refine, segment
+from b3seg.cli import batch, benchmark, convert, edit, edits, info, look, models, refine, segment
 from b3seg.cli.output import Output
-from b3seg.errors import B3SegError
+from b3seg.explain import explained
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["--help", "-h"]})
 app.command()(segment.segment)
@@ -22,6 +22,7 @@ app.command()(refine.refine)
 app.command()(edit.edit)
 for handler in (edits.remove, edits.recolor, edits.move, edits.mesh, look.render):
     app.command(context_settings={"allow_extra_args": True})(handler)
+app.command(cls=batch.BatchCommand)(batch.batch)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command("eval")(benchmark.evaluate)
@@ -89,18 +90,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _explain(error: BaseException) -> str:
     """The message for an error that the user can mend. A bug is raised again, to keep its traceback."""
-    match error:
-        case B3SegError():
-            return str(error)
-        case typer.TyperException():
-            context = getattr(error, "ctx", None)
-            command = context.command_path if context else "b3seg"
-            return f"{error.format_message().rstrip('.')}. See {command} --help."
-        case MemoryError():
-            return "Out of memory. Close other programs, or use a smaller scene."
-        case OSError():
-            place = f"{error.filename}: " if error.filename else ""
-            return f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "b3seg"
+        return f"{error.format_message().rstrip('.')}. See {command} --help."
+    if (message := explained(error)) is not None:
+        return message
     raise error
 
 
