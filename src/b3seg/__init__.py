@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from b3seg.scene import Scene, load
     from b3seg.segmenter import Segmenter
     from b3seg.selection import Selection, View, load_selections, save_selections
+    from b3seg.sequence.follow import follow
+    from b3seg.sequence.tracker import Followed, Tracker
     from b3seg.settings import Settings
     from b3seg.splats import Splats
 
@@ -31,6 +33,7 @@ __all__ = [
     "B3SegError",
     "Box",
     "Camera",
+    "Followed",
     "InputError",
     "Mesh",
     "NotFound",
@@ -40,11 +43,13 @@ __all__ = [
     "Selection",
     "Settings",
     "Splats",
+    "Tracker",
     "View",
     "close_up",
     "download_models",
     "estimate_up",
     "evidence",
+    "follow",
     "grow",
     "load",
     "load_cameras",
@@ -81,6 +86,8 @@ _HOMES = {
     "scene": ("Scene", "load"),
     "segmenter": ("Segmenter",),
     "selection": ("Selection", "View", "load_selections", "save_selections"),
+    "sequence.follow": ("follow",),
+    "sequence.tracker": ("Followed", "Tracker"),
     "settings": ("Settings",),
     "splats": ("Splats",),
 }

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from b3seg.cli import batch, benchmark, convert, edit, edits, info, look, models, refine, segment
+from b3seg.cli import batch, benchmark, convert, edit, edits, info, look, models, refine, segment, sequence
 from b3seg.cli.output import Output
 from b3seg.explain import explained
 
@@ -23,6 +23,7 @@ app.command()(edit.edit)
 for handler in (edits.remove, edits.recolor, edits.move, edits.mesh, look.render):
     app.command(context_settings={"allow_extra_args": True})(handler)
 app.command(cls=batch.BatchCommand)(batch.batch)
+app.command()(sequence.sequence)
 app.command()(info.info)
 app.command()(convert.convert)
 app.command("eval")(benchmark.evaluate)

@@ -1,0 +1,1 @@
+"""One object followed through a file for each frame."""
