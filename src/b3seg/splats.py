@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from b3seg.arrays import Bools, Floats
+from b3seg.lazy import lazy
 
 SH_C0 = 0.28209479177387814
 ARRAYS = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")  # the per-splat fields
@@ -40,7 +41,7 @@ class Splats:
         thickness = self.log_scales[:, 2]
         return len(self) > 0 and not (thickness[0] > _FLAT or (thickness > _FLAT).any())
 
-    @cached_property
+    @lazy
     def drawable(self) -> Bools:
         """[N], False for rows with a NaN, an infinite centre, size or colour, or a zero quaternion."""
         ones = np.ones(3, np.float32)

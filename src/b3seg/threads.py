@@ -1,29 +1,38 @@
 """Spread kernels that release the GIL over the cores.
 
 A plain pool rather than Numba's `prange`: it compiles faster, may be entered from several threads at
-once, and does not spin against torch's own workers.
+once, and does not spin against torch's own workers. Importing this loads no Numba, which takes longer
+than reading most files does.
 """
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from threading import local
-from typing import TypeVar
-
-from numba import config, njit
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-WORKERS: int = config.NUMBA_NUM_THREADS  # the cores this process may use, or the variable of that name
-
-# Compiled once and cached on disk. NaN and infinity keep their meaning, as files may hold both.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"})
-
-
 _THREAD = local()
+
+
+def _cores() -> int:
+    if (given := os.environ.get("NUMBA_NUM_THREADS", "").strip()).isdecimal():
+        return max(1, int(given))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+WORKERS = _cores()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled once and cached on disk. NaN and infinity keep their meaning, as files may hold both."""
+    from numba import njit
+
+    return njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"contract", "arcp", "nsz"})
 
 
 @cache
@@ -37,13 +46,13 @@ def keep_in_place() -> None:
     _THREAD.busy = True
 
 
-def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """`map`, in parallel. The caller works too, so it never waits for a thread to wake.
+def run(function: Callable[[Job], Result], jobs: Iterable[Job], most: int | None = None) -> list[Result]:
+    """`map`, on all cores or at `most` so many. The caller works too, so it never waits for a thread to wake.
 
     Jobs started by a job run in place.
     """
     jobs = list(jobs)
-    if len(jobs) < 2 or WORKERS == 1 or getattr(_THREAD, "busy", False):
+    if _in_place(len(jobs)):
         return [function(job) for job in jobs]
     waiting, results = deque(enumerate(jobs)), dict[int, Result]()
 
@@ -54,7 +63,8 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         finally:
             waiting.clear()  # after a fault, or Ctrl-C, the others stop too
 
-    helpers = [_pool(os.getpid(), WORKERS).submit(work) for _ in range(min(WORKERS, len(jobs)) - 1)]
+    workers = min(WORKERS, most or WORKERS, len(jobs))
+    helpers = [_pool(os.getpid(), WORKERS).submit(work) for _ in range(workers - 1)]
     _THREAD.busy = True
     try:
         work()
@@ -64,6 +74,28 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     for helper in started:
         helper.result()
     return [results[index] for index in range(len(jobs))]
+
+
+def stream(function: Callable[[Job], Result], jobs: Iterable[Job], ahead: int) -> Iterator[Result]:
+    """`map`, in parallel with its consumer and only so many jobs `ahead` of it."""
+    jobs = list(jobs)
+    if _in_place(len(jobs)):
+        yield from map(function, jobs)
+        return
+    pending: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            pending.append(_pool(os.getpid(), WORKERS).submit(function, job))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        wait([future for future in pending if not future.cancel()])
+
+
+def _in_place(jobs: int) -> bool:
+    return jobs < 2 or WORKERS == 1 or getattr(_THREAD, "busy", False)
 
 
 def _take(waiting: deque[Job]) -> Job | None:

@@ -1,26 +1,19 @@
-"""NumPy work on many rows, in blocks that stay in the cache and on all cores.
+"""NumPy work on many rows, in blocks that stay in the cache and on all cores."""
 
-Not `b3seg.threads`: loading Numba takes longer than reading most files does.
-"""
-
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from b3seg import threads
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.splats import ARRAYS, Splats
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from b3seg.threads import Job, Result
 
 ROWS = 16384
-WORKERS = min(os.cpu_count() or 1, 8)  # more only wait for memory
+WORKERS = min(threads.WORKERS, 8)  # more only wait for memory
 
 
 def slices(count: int, size: int | None = None) -> list[slice]:
@@ -30,22 +23,12 @@ def slices(count: int, size: int | None = None) -> list[slice]:
 
 def stream(function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
     """`map` in parallel, only a few jobs ahead of its consumer. NaN and overflow raise no warning."""
-    jobs, quietly = list(jobs), np.errstate(all="ignore")(function)
-    if len(jobs) < 2:
-        yield from map(quietly, jobs)
-        return
-    with ThreadPoolExecutor(WORKERS) as pool:
-        pending: deque[Future[Result]] = deque()
-        for job in jobs:
-            pending.append(pool.submit(quietly, job))
-            if len(pending) > 2 * WORKERS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return threads.stream(np.errstate(all="ignore")(function), jobs, 2 * WORKERS)
 
 
-def each(function: Callable[[slice], Result], count: int) -> list[Result]:
-    return list(stream(function, slices(count)))
+def each(function: Callable[[slice], Result], count: int, size: int | None = None) -> list[Result]:
+    """The result for each of `slices`, as quietly as `stream`."""
+    return threads.run(np.errstate(all="ignore")(function), slices(count, size), WORKERS)
 
 
 def blank(count: int, coefficients: int) -> Splats:

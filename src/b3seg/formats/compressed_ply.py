@@ -44,7 +44,7 @@ def read(header: ply.Header, data: FileBytes) -> Contents:
     sh_bytes = tables["sh"].matrix(rest, np.uint8) if rest else np.empty((count, 0), np.uint8)
     splats = blocks.blank(count, len(rest) // 3)
     decode = partial(_decode, words, bounds.reshape(-1, 3, 2, 3), sh_bytes, splats)
-    list(blocks.stream(decode, blocks.slices(count, _DECODED_ROWS)))
+    blocks.each(decode, count, _DECODED_ROWS)
     return Contents(splats, format="compressed PLY", comments=header.comments)
 
 

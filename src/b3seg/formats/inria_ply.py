@@ -121,7 +121,7 @@ def _contiguous(vertex: ply.Table, groups: list[list[str]]) -> list[Floats]:
         for copy, view in zip(copies, views, strict=True):
             blocks.copy(copy[rows], view[rows])
 
-    list(blocks.stream(fill, blocks.slices(len(vertex.values), 4096)))
+    blocks.each(fill, len(vertex.values), 4096)
     return copies
 
 

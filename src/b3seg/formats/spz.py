@@ -16,6 +16,7 @@ import numpy as np
 import zstandard
 from isal import igzip, isal_zlib
 
+from b3seg import threads
 from b3seg.arrays import Bytes, Floats, Ints
 from b3seg.formats import blocks, packing, units
 from b3seg.formats.comments import MIP
@@ -98,8 +99,8 @@ def write_v3(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]
 
 def write_v4(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -> None:
     header, arrays = _encode(splats, rows, 4)
-    threads = blocks.WORKERS if len(rows) > 4 * blocks.ROWS else 0
-    packer = zstandard.ZstdCompressor(level=3, threads=threads, write_checksum=True)
+    workers = blocks.WORKERS if len(rows) > 4 * blocks.ROWS else 0
+    packer = zstandard.ZstdCompressor(level=3, threads=workers, write_checksum=True)
     streams = [(packer.compress(array.data), len(array)) for array in arrays if len(array)]
     file.write(header[:-1] + struct.pack("<BI12x", len(streams), _V4_HEADER_BYTES))
     file.writelines(struct.pack("<QQ", len(packed), size) for packed, size in streams)
@@ -171,9 +172,7 @@ def _zstd_arrays(data: FileBytes) -> tuple[bytes, list[Bytes]]:
         return array
 
     # From the last, since that is the longest.
-    arrays = list(
-        blocks.stream(unpacked, [index for index in range(len(entries)) if entries[index][1]][::-1])
-    )
+    arrays = threads.run(unpacked, [index for index in range(len(entries)) if entries[index][1]][::-1])
     return header, [arrays.pop() if size else np.empty(0, np.uint8) for size in sizes]
 
 
