@@ -1,5 +1,6 @@
 """Join a Ray cluster, or start a private one that contacts no other machine."""
 
+import io
 import logging
 import os
 import secrets
@@ -7,8 +8,9 @@ import signal
 import socket
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
+from typing import Any
 from urllib.parse import urlsplit
 
 from b3seg.errors import InputError
@@ -41,7 +43,15 @@ def confine() -> None:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    options = {}
+    # Ray prints the deaths of workers on stdout, which belongs to --json.
+    with redirect_stdout(io.StringIO()), _session(address):
+        yield
+
+
+@contextmanager
+def _session(address: str) -> Iterator[None]:
+    os.environ["RAY_IGNORE_UNHANDLED_ERRORS"] = "1"  # those of calls that Ctrl-C cut short
+    options: dict[str, Any] = {}
     if address == LOCAL:
         # Other users of this machine could run their own code on an open cluster.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))

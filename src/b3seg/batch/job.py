@@ -49,6 +49,7 @@ class Job:
     stamp: str = ""  # changes with anything that would change the result
     scene: Path = Path()  # absolute, so that it holds on every node
     camera: Camera | None = None
+    cameras: tuple[Camera, ...] = ()  # the whole file, if the policy draws its views from that
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+)([.,]0+)?")
 def plan(rows: Iterable[Row], recipe: Recipe, output: Path, say: Say) -> list[Job]:
     """In the rows' order. Rows that mean the same job give one."""
     planner = _Planner(recipe, output)
-    every = [planner.job(each) for row in rows for each in expanded(row, output)]
+    every = [planner.job(row) for row in expanded(rows, output)]
     jobs: dict[object, Job] = {}
     for job in every:
         jobs.setdefault(job.name or job.row, job)
@@ -43,6 +43,7 @@ def plan(rows: Iterable[Row], recipe: Recipe, output: Path, say: Say) -> list[Jo
 class _Planner:
     def __init__(self, recipe: Recipe, output: Path) -> None:
         self._output, self._method = output, _method(recipe)
+        self._draws_cameras = recipe.choices.get("policy") == "cameras"
         self._cameras, self._scene = cache(b3seg.load_cameras), cache(self._look_at)
 
     def job(self, row: Row) -> Job:
@@ -50,13 +51,15 @@ class _Planner:
             return Job(row)
         try:
             scene, folder, state = self._scene(located(row.scene, row.base))
-            cameras = located(row.cameras, row.base)
-            camera = _view(self._cameras(cameras), row.view) if row.cameras else None
+            file = located(row.cameras, row.base)
+            camera = _view(self._cameras(file), row.view) if row.cameras else None
         except (InputError, OSError) as error:
             return Job(replace(row, problem=str(explained(error))))
-        stamp = _digest([self._method, folder, state, row.prompt, row.every, camera and vars(camera)])
-        view = [_seen_from(self._output, cameras.resolve()), camera.name] if camera else None
-        return Job(row, f"{folder}/{_job_folder(row, view)}", stamp, scene, camera)
+        cameras = tuple(self._cameras(file).values()) if camera and self._draws_cameras else ()
+        used = [vars(each) for each in (camera, *cameras) if each]
+        stamp = _digest([self._method, folder, state, row.prompt, row.every, used])
+        view = [_seen_from(self._output, file.resolve()), camera.name] if camera else None
+        return Job(row, f"{folder}/{_job_folder(row, view)}", stamp, scene, camera, cameras)
 
     def _look_at(self, path: Path) -> tuple[Path, str, object]:
         """Its absolute path, its folder in the output, and what changes when it does."""

@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from b3seg.batch.job import Row
@@ -36,14 +37,21 @@ def located(text: str, base: Path) -> Path:
     return base / os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (pathlib's raises on ~nobody)
 
 
-def expanded(row: Row, output: Path) -> Iterator[Row]:
-    """A row for each match of its pattern. A name that exists is no pattern, whatever it holds."""
-    if row.problem or not re.search(r"[*?[]", row.scene) or os.path.lexists(located(row.scene, row.base)):
-        yield row
-        return
-    pattern = located(row.scene, Path()).as_posix()
-    found = glob.glob(pattern, root_dir=row.base, recursive=True)  # noqa: PTH207 (it skips hidden files)
-    if scenes := sorted(name for name in found if not is_result(row.base / name, output)):
-        yield from (replace(row, scene=Path(name).as_posix()) for name in scenes)
-    else:
-        yield replace(row, problem=f"No file matches {row.base / pattern}. Check the pattern.")
+def expanded(rows: Iterable[Row], output: Path) -> Iterator[Row]:
+    """With each match of a pattern in its place, in the order that a shell's expansion would give."""
+    for (text, base), group in groupby(rows, lambda row: (row.scene, row.base)):
+        own = list(group)
+        if scenes := _matches(text, base, output):
+            yield from (replace(row, scene=scene) for scene in scenes for row in own)
+        else:
+            problem = f"No file matches {located(text, base)}. Check the pattern."
+            yield from (replace(row, problem=row.problem or problem) for row in own)
+
+
+def _matches(text: str, base: Path, output: Path) -> list[str]:
+    """A name that exists is no pattern, whatever it holds."""
+    if not re.search(r"[*?[]", text) or os.path.lexists(located(text, base)):
+        return [text]
+    pattern = located(text, Path()).as_posix()
+    found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207 (it skips hidden files)
+    return sorted(Path(name).as_posix() for name in found if not is_result(base / name, output))

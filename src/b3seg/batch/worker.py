@@ -31,10 +31,10 @@ class Worker:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._choices = {**recipe.choices, "device": recipe.device}
+        self._choices: dict[str, Any] = {**recipe.choices, "device": recipe.device}
         self._models: object = None
-        self._path: Path | None = None
-        self._opened: tuple[Scene, Segmenter] | InputError | None = None
+        self._opened: tuple[Path, str] | None = None  # the scene, and any cameras that the segmenter has
+        self._loaded: tuple[Scene, Segmenter] | InputError | None = None
 
     def start(self, state: Path, release: str) -> None:
         """Refuse what would fail every job, and begin to load the models."""
@@ -64,7 +64,7 @@ class Worker:
         return outcome
 
     def _cut_out(self, job: Job, draft: Path) -> Outcome:
-        scene, segmenter = self._open(job.scene)
+        scene, segmenter = self._open(job)
         try:
             found = self._find(segmenter, job)
         except NotFound as error:
@@ -86,20 +86,21 @@ class Worker:
             raise missing[0][1]
         return found
 
-    def _open(self, path: Path) -> tuple[Scene, Segmenter]:
-        if self._opened is None or path != self._path:
-            if self._opened:
-                self._opened = None
+    def _open(self, job: Job) -> tuple[Scene, Segmenter]:
+        wanted = job.scene, job.row.cameras if job.cameras else ""
+        if self._loaded is None or wanted != self._opened:
+            if self._loaded:
+                self._loaded = None
                 gc.collect()  # so that two scenes are never in memory at once
-            self._path = path
+            self._opened, choices = wanted, self._choices | ({"cameras": job.cameras} if job.cameras else {})
             try:
-                scene = b3seg.load(path, level=self._recipe.level)
-                self._opened = scene, b3seg.Segmenter(scene, up=self._recipe.up, **self._choices)
+                scene = b3seg.load(job.scene, level=self._recipe.level)
+                self._loaded = scene, b3seg.Segmenter(scene, up=self._recipe.up, **choices)
             except InputError as error:
-                self._opened = error
-        if isinstance(self._opened, InputError):
-            raise self._opened.with_traceback(None)
-        return self._opened
+                self._loaded = error
+        if isinstance(self._loaded, InputError):
+            raise self._loaded.with_traceback(None)
+        return self._loaded
 
 
 def _interrupted(error: BaseException | None) -> bool:

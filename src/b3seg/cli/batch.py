@@ -40,7 +40,7 @@ def batch(
     arguments: Annotated[
         list[str],
         Argument(
-            metavar="TABLE | SCENE... PROMPT...", help="A CSV table, or scenes and patterns and then prompts."
+            metavar="TABLE | SCENES PROMPTS", help="A CSV table, or scenes and patterns and then prompts."
         ),
     ],
     *,
