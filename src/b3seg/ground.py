@@ -1,16 +1,18 @@
 """A guess at which way is up, from a sample and with NumPy alone, for when there is no time to render."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from b3seg.arrays import Floats
+from b3seg.camera import unit
 from b3seg.splats import Splats
 
 SAMPLES = 80_000
 _CELLS = 12  # to the radius of the scene's bulk, for flat patches
 _COLUMNS = 16  # likewise, for looking along an axis
-_PARALLEL = 0.985
+_PARALLEL = 0.985  # cosine within which two normals count as one
 _SURE = 0.45  # the least lean that tells up from down
 _CLEAR = 0.8  # of the best axis's merit: a runner-up above this leaves the matter open
 
@@ -26,7 +28,7 @@ def guess_up(splats: Splats) -> Floats | None:
     centres, normals, votes = _patches(points[spread])
     fineness = opacities * (np.median(widths) / widths).clip(0.01, 2) ** 2
     found = []
-    for axis, level in _flat_axes(normals, votes):
+    for axis, level in islice(commonest_axes(normals, votes, len(normals) // 500 + 1, rounds=3, least=8), 2):
         areas, edges = np.histogram(centres @ axis, 4 * _CELLS, (-2, 2), weights=level)
         heights = points @ axis - edges[np.convolve(areas, np.ones(2)).argmax()]
         # Most splats are above a floor, but not above a table: that tells less, the less is level.
@@ -69,24 +71,30 @@ def _patches(points: Floats) -> tuple[Floats, Floats, Floats]:
     points, full = points[order], counts >= 5
     centres = (np.add.reduceat(points, starts) / counts[:, None])[full]
     moments = (np.add.reduceat(points[:, :, None] * points[:, None], starts) / counts[:, None, None])[full]
-    spreads, bases = np.linalg.eigh(moments - centres[:, :, None] * centres[:, None])
-    flatness = 1 - 1.5 * np.sqrt(spreads[:, 0].clip(1e-12) / spreads[:, 1].clip(1e-12))
-    return centres, bases[..., 0], flatness.clip(0)
+    return centres, *planes(moments - centres[:, :, None] * centres[:, None] + 1e-12 * np.eye(3))
 
 
-def _flat_axes(normals: Floats, votes: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """The two commonest normals, if they are common at all, each with the votes of the patches that agree."""
-    tried = normals[:: len(normals) // 500 + 1]
+def planes(covariances: Floats) -> tuple[Floats, Floats]:
+    """The normal [P, 3] and the flatness [P], in 0..1, of patches with these covariances [P, 3, 3]."""
+    spreads, bases = np.linalg.eigh(covariances)
+    return bases[..., 0], (1 - 1.5 * np.sqrt(spreads[:, 0].clip(0) / spreads[:, 1].clip(1e-30))).clip(0)
+
+
+def commonest_axes(
+    normals: Floats, votes: Floats, step: int, *, rounds: int, least: float = 0
+) -> Iterator[tuple[Floats, Floats]]:
+    """Axes of either sign, commonest first, each with the votes of the normals that agree.
+
+    Every `step`-th normal is tried, and the best is refined `rounds` times. It ends below `least` votes.
+    """
+    tried = normals[::step]
     agreeing = np.abs(tried @ normals.T) > _PARALLEL
-    for _ in range(2):
-        if (support := agreeing @ votes).max(initial=0) < 8:
-            return
+    while (support := agreeing @ votes).max(initial=0) >= least:
         axis = tried[support.argmax()]
-        for _ in range(3):
+        for _ in range(rounds):
             cosines = normals @ axis
             level = votes * (np.abs(cosines) > _PARALLEL)
-            axis = (level * np.sign(cosines)) @ normals
-            axis /= np.linalg.norm(axis)
+            axis = unit((level * np.sign(cosines)) @ normals + 1e-9 * axis)
         yield axis, level
         votes = votes * (np.abs(normals @ axis) < 0.85)
 

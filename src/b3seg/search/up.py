@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from b3seg import geometry
+from b3seg import geometry, ground
 from b3seg.arrays import Floats
-from b3seg.camera import Camera, unit
+from b3seg.camera import Camera
 from b3seg.masks.objectness import BACKDROP
 from b3seg.search.layout import Layout
 from b3seg.threads import WORKERS
@@ -18,7 +19,6 @@ from b3seg.views.vantage import Place, ring
 if TYPE_CHECKING:
     from b3seg.vision.siglip import Siglip
 
-PARALLEL = 0.985  # cosine within which two normals count as one
 SURE = 0.05  # log of the gain from above over that from below; less means that there is no ground to go by
 
 
@@ -36,21 +36,11 @@ def flat_axes(layout: Layout) -> Floats:
     _, near = KDTree(points).query(points[::4], range(1, min(32, len(points)) + 1), workers=WORKERS)
     offsets = points[near] - points[near].mean(axis=1, keepdims=True)
     own = raster.shapes[rows][:, [0, 1, 2, 1, 3, 4, 2, 4, 5]].astype(np.float64) / core.radius**2
-    spreads, bases = np.linalg.eigh(
+    normals, flatness = ground.planes(
         offsets.mT @ offsets / near.shape[1] + own[near].mean(axis=1).reshape(-1, 3, 3)
     )
-    normals = bases[..., 0]
-    votes = np.clip(1 - 1.5 * np.sqrt(spreads[:, 0].clip(0) / spreads[:, 1].clip(1e-30)), 1e-3, 1)
-    axes = []
-    for _ in range(3):
-        tried = normals[::10]
-        axis = tried[((np.abs(tried @ normals.T) > PARALLEL) @ votes).argmax()]
-        for _ in range(5):
-            cosines = normals @ axis
-            axis = unit((votes * np.sign(cosines) * (np.abs(cosines) > PARALLEL)) @ normals + 1e-9 * axis)
-        axes.append(axis)
-        votes = votes * (np.abs(normals @ axis) < 0.85)
-    return np.array(axes)
+    axes = ground.commonest_axes(normals, flatness.clip(1e-3), 10, rounds=5)
+    return np.array([axis for axis, _ in islice(axes, 3)])
 
 
 def beside(camera: Camera, axes: Floats) -> Floats:
