@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from b3seg import geometry
 from b3seg.arrays import Floats, Ints
+from b3seg.edits.target import selected_rows
 from b3seg.errors import InputError
 from b3seg.selection import Selection
 from b3seg.splats import Splats
@@ -37,15 +38,13 @@ def check_steps(steps: int) -> None:
 
 def _surroundings(scene: Splats, selection: Selection, steps: int) -> tuple[Ints, Ints, float]:
     """The selected rows, the others close by, and the length of the steps."""
-    selection.check_scene(scene)
+    own = selected_rows(scene, selection)
     check_steps(steps)
-    if not len(own := selection.rows[scene.drawable[selection.rows]]):
-        raise InputError("The selection is empty, so it has no edge to move. Select some splats first.")
     points = scene.means[own]
     some = points[:: max(1, len(points) // 2000)]
-    radius = np.quantile(geometry.distances(some, geometry.middle(some)), 0.95)
+    radius = geometry.bulk(some, 0.95).radius
     gaps = np.asarray(KDTree(points, balanced_tree=False).query(some, 2)[0])[:, 1]
-    reach = steps * max(STEP * float(radius), float(np.median(gaps)) if len(points) > 1 else 0)
+    reach = steps * max(STEP * radius, float(np.median(gaps)) if len(points) > 1 else 0)
     reach *= 1.001  # splats on a grid lie exactly a step apart
     low, high = points.min(axis=0) - reach, points.max(axis=0) + reach
     close = ((scene.means >= low) & (scene.means <= high)).all(axis=1) & scene.drawable

@@ -69,6 +69,17 @@ def enclosing(points: Floats) -> Ball:
     return Ball(centre, float(distances(points, centre).max()))
 
 
+def bulk(points: Floats, share: float) -> Ball:
+    """The ball about their `middle` that holds that share of some points."""
+    centre = middle(points)
+    return Ball(centre, float(np.quantile(distances(points, centre), share)))
+
+
+def enclosing_most(points: Floats, share: float, slack: float = 1.0) -> Ball:
+    """`enclosing`, without the strays beyond `slack` radii of the `bulk`."""
+    return enclosing(points[bulk(points, share).holds(points, slack)])
+
+
 def clumps(points: Floats, ball: Ball, cells: int) -> Ints:
     """A number from 1 for each connected clump, on a grid with `cells` to the radius; 0 outside the ball."""
     inside = ball.holds(points)

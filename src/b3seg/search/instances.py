@@ -109,11 +109,7 @@ class Instances:
 class _Found:
     def __init__(self, means: Floats) -> None:
         points = means[:: max(1, len(means) // 3000)]
-        lengths = geometry.distances(points, geometry.middle(points))
-        self.ball, self._tree = (
-            geometry.enclosing(points[lengths <= np.quantile(lengths, 0.98)]),
-            KDTree(points),
-        )
+        self.ball, self._tree = geometry.enclosing_most(points, 0.98), KDTree(points)
 
     def may_explain(self, lead: Lead) -> bool:
         """The text model parks what it knows of a thing in the patches round it, so those are warm too."""

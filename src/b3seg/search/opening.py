@@ -89,7 +89,7 @@ def from_rows(mask: Bools, cameras: Sequence[Camera], raster: Rasteriser, up: Fl
     points = raster.means[mask & (raster.reach >= 0)]
     if not len(points):
         raise InputError("The selection is empty, so there is nothing to look at. Select some splats first.")
-    ball = geometry.enclosing(points[:: max(1, len(points) // 3000)])
+    ball = geometry.enclosing_most(points[:: max(1, len(points) // 3000)], 0.97, slack=2)
     place = Place(raster, Ball(ball.centre, MARGIN * max(ball.radius, float(np.median(raster.reach[mask])))))
     sides = unit([camera.position - ball.centre for camera in cameras[:3]] or ring(up, perpendicular(up)))
     readings = []

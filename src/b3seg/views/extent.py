@@ -51,6 +51,5 @@ def surroundings(raster: Rasteriser, rows: Ints) -> Ball | None:
     """A ball round some rows, with room to spare. None if they do not show."""
     if not len(rows := rows[raster.reach[rows] >= 0]):
         return None
-    points = raster.means[rows[:: max(1, len(rows) // SAMPLES)]]
-    lengths = geometry.distances(points, centre := geometry.middle(points))
-    return Ball(centre, 1.5 * float(np.quantile(lengths, 0.97) + np.median(raster.reach[rows])))
+    ball = geometry.bulk(raster.means[rows[:: max(1, len(rows) // SAMPLES)]], 0.97)
+    return Ball(ball.centre, 1.5 * (ball.radius + float(np.median(raster.reach[rows]))))

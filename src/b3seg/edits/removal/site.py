@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from b3seg.arrays import Bools, Floats, Ints
-from b3seg.geometry import Ball, clumps, distances, enclosing, middle, weighted_sample
+from b3seg.geometry import Ball, clumps, enclosing, enclosing_most, weighted_sample
 from b3seg.raster import Rasteriser
 from b3seg.splats import SH_C0, Splats
 
@@ -81,7 +81,7 @@ def _balls(points: Floats) -> list[Ball]:
     large = np.flatnonzero(counts >= max(_FEWEST, 0.01 * len(points)))
     # Splats that are few and far apart fall into no clumps, and are still one thing.
     groups = [points[labels == n] for n in large] if counts[large].sum() > 0.8 * len(points) else [points]
-    balls = [_bulk(group) for group in groups]
+    balls = [enclosing_most(group, 0.97, slack=1.3) for group in groups]
     while pair := next((pair for pair in combinations(balls, 2) if _close(*pair)), None):
         balls = [ball for ball in balls if ball not in pair] + [pair[0].joined(pair[1])]
     return [ball for ball in balls if ball.radius > 0]
@@ -89,11 +89,6 @@ def _balls(points: Floats) -> list[Ball]:
 
 def _close(first: Ball, second: Ball) -> bool:
     return first.reaches(second, 1 + 1.5 * second.radius / max(first.radius, 1e-30))
-
-
-def _bulk(points: Floats) -> Ball:
-    lengths = distances(points, middle(points))
-    return enclosing(points[lengths <= 1.3 * np.quantile(lengths, 0.97)])
 
 
 def _local(scene: Splats, rows: Ints, ball: Ball) -> Rasteriser:
