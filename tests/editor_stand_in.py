@@ -96,8 +96,8 @@ class StandIn:
 class Client:
     """Talks to the editor as its page does."""
 
-    def __init__(self, url):
-        self.url, parts = url, urlsplit(url)
+    def __init__(self, url, single_use_url=None):
+        self.url, self.single_use_url, parts = url, single_use_url, urlsplit(url)
         self.port, self.query = parts.port, parts.query
 
     def request(self, path, body=None, headers=(), query=None):
@@ -145,7 +145,7 @@ def serving(session):
         thread = threading.Thread(target=server.serve_forever)
         thread.start()
         try:
-            yield Client(server.url)
+            yield Client(server.url, server.single_use_url)
         finally:
             server.stop()
             thread.join()

@@ -6,8 +6,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
 from pathlib import Path
+from queue import Queue
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -30,7 +34,7 @@ from numpy.testing import assert_array_equal
 import b3seg
 from b3seg.cli import main
 from b3seg.editor import bundle, history
-from b3seg.editor.server import listen
+from b3seg.editor.server import Server, listen
 from b3seg.editor.storage import folder_for
 
 RED, GREEN, BLUE = map(rows_of, ("red ball", "green ball", "blue ball"))
@@ -459,3 +463,36 @@ def test_the_command_prints_one_address_and_stops_cleanly(path, tmp_path):
             process.terminate()
         assert process.stdout.read() == "" and process.wait() == 0
     assert (tmp_path / "balls-edit" / "work" / "work.json").is_file()
+
+
+def test_the_browser_gets_an_address_that_leads_to_the_token_once(
+    path, folder, tmp_path, monkeypatch, capsys
+):
+    opened, run = Queue(), Server.serve_forever
+
+    def browse(server):
+        try:
+            client = Client(opened.get(timeout=60))
+            assert client.request("/", query="once=wrong")[0] == 403
+            assert client.request("/", headers={"Host": "other.test"})[0] == 403
+            with closing(HTTPConnection("127.0.0.1", client.port, timeout=60)) as connection:
+                connection.request("GET", f"/?{client.query}")
+                assert urljoin(client.url, connection.getresponse().headers["Location"]) == server.url
+            assert server.url.split("=")[1] not in client.url and b"works once" in client.request("/")[1]
+        finally:
+            server.stop()
+
+    def serve(server):
+        with ThreadPoolExecutor() as pool:
+            browser = pool.submit(browse, server)
+            run(server)
+            browser.result()
+
+    (tmp_path / "index.html").touch()
+    monkeypatch.setattr(bundle, "STATIC", tmp_path)
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr(Server, "serve_forever", serve)
+    monkeypatch.setitem(vars(b3seg), "Segmenter", lambda scene, **choices: StandIn(scene))
+    monkeypatch.setitem(vars(b3seg), "download_models", lambda **choices: [])
+    assert main(["edit", str(path), "-o", str(folder)]) == 0
+    assert "?token=" in capsys.readouterr().out

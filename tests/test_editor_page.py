@@ -118,8 +118,9 @@ def ask(page, text):
 def test_the_picture_is_that_of_render_and_the_tint_lies_on_the_selected_rows(page, path, tmp_path):
     scene = b3seg.load(path)
     with editor(path, tmp_path / "out") as client:
-        page.goto(client.url)
+        page.goto(client.single_use_url)
         assert_shows(page, scene)
+        assert page.url == client.url  # so a reload works
         with pytest.raises(AssertionError):  # so the SH are in the picture
             assert_shows(page, scene.with_values(slice(None), sh_rest=0))
         plain = picture(page)

@@ -77,5 +77,5 @@ def edit(
             else:
                 print(server.url, flush=True)
             if not no_browser:  # a browser in a terminal does not return
-                Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+                Thread(target=webbrowser.open, args=[server.single_use_url], daemon=True).start()
             server.serve_forever()

@@ -3,7 +3,6 @@
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from types import FrameType
 
 import uvicorn
@@ -36,13 +35,13 @@ _ASSETS = {"editor.js": "text/javascript", "editor.css": "text/css"}
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
 
 
-def application(session: Session, token: str, static: Path = STATIC) -> ASGIApp:
+def application(session: Session, token: str, once: str) -> ASGIApp:
     def page(request: Request) -> Response:
-        return HTMLResponse((static / "index.html").read_text("utf-8").replace("{{token}}", token))
+        return HTMLResponse((STATIC / "index.html").read_text("utf-8").replace("{{token}}", token))
 
     def asset(request: Request) -> Response:
         name = request.path_params["name"]
-        return FileResponse(static / name, media_type=_ASSETS[name]) if name in _ASSETS else _missing()
+        return FileResponse(STATIC / name, media_type=_ASSETS[name]) if name in _ASSETS else _missing()
 
     async def state(request: Request) -> Response:
         after = TypeAdapter(int).validate_python(request.query_params.get("after", 0))
@@ -76,7 +75,7 @@ def application(session: Session, token: str, static: Path = STATIC) -> ASGIApp:
     refusals: dict[type[Exception], Callable[..., Awaitable[Response]]] = dict.fromkeys(
         (ValidationError, B3SegError), _refuse
     )
-    return Guard(Starlette(routes=routes, exception_handlers=refusals), token)
+    return Guard(Starlette(routes=routes, exception_handlers=refusals), token, once)
 
 
 def _missing() -> Response:
@@ -104,11 +103,12 @@ class Server(uvicorn.Server):
     """Serves a session from `serve_forever` until Ctrl-C or `stop`."""
 
     def __init__(self, session: Session, listener: socket.socket) -> None:
-        token = secrets.token_urlsafe(24)
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
+        token, once = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+        root = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        self.url, self.single_use_url = f"{root}?token={token}", f"{root}?once={once}"
         self._session, self._listener = session, listener
         options = {"lifespan": "off", "ws": "none", "log_level": "error", "timeout_graceful_shutdown": 2}
-        super().__init__(uvicorn.Config(application(session, token), **options))  # type: ignore[arg-type]
+        super().__init__(uvicorn.Config(application(session, token, once), **options))  # type: ignore[arg-type]
 
     def serve_forever(self) -> None:
         self.run([self._listener])
