@@ -367,3 +367,16 @@ def test_results_may_go_into_the_benchmark_and_never_replace_its_masks(request, 
     first, second = (command(folder, "-o", str(folder), "--overwrite") for _ in range(2))
     assert first["miou"] == second["miou"] < 99 and (folder / "results.json").is_file()
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_another_benchmarks_masks_are_never_replaced(own, lerf, command):
+    save(theirs := own / "masks/0/Red ball.png", np.ones((8, 8), bool))
+    command(lerf, "-o", str(own), "--overwrite")
+    assert grey(theirs).shape == (8, 8) and not (own / "masks/2").exists()
+
+
+@pytest.mark.parametrize("extras", [["scene.ply"], ["scene.ply", "cameras.json"]])
+def test_results_beside_a_scene_are_never_taken_for_the_truth(own, lerf, command, extras):
+    for name in extras:
+        shutil.copy(own / name, lerf)
+    assert [command(lerf, "-o", str(lerf), "--overwrite")["protocol"] for _ in range(2)] == ["LERF-Mask"] * 2

@@ -83,15 +83,16 @@ def _mask_folders(
     benchmark: Path, root: Path, prompts: Sequence[str], common: Common
 ) -> dict[str, "Destination"]:
     """Each view's checked folder. A mask takes the file name of its true mask, as scoring scripts expect."""
-    from b3seg.evaluate.layout import read_layout
+    from b3seg.evaluate.layout import has_own_layout, read_layout
     from b3seg.report.staging import Destination
 
     files, folders = read_layout(benchmark).mask_files, {}
+    true_root = next(path.parents[1] for views in files.values() for path in views.values())
+    if has_own_layout(root.parent) or (root.exists() and root.samefile(true_root)):
+        common.out.progress(f"{root} is a benchmark's folder of true masks, so no masks will be written.")
+        return {}
     for view in dict.fromkeys(view for views in files.values() for view in views):
         truths = {prompt: views[view] for prompt, views in files.items() if view in views}
-        if root.exists() and root.samefile(next(iter(truths.values())).parents[1]):
-            common.out.progress(f"{root} holds the true masks, so no masks will be written.")
-            return {}
         names = [path.name for prompt, path in truths.items() if prompt in prompts or not prompts]
         # An earlier run's masks of other prompts would be scored as this one's.
         earlier = [path.name for path in truths.values()]
@@ -101,7 +102,7 @@ def _mask_folders(
 
 
 def _write(evaluation: "Evaluation", summary: "Destination", views: Mapping[str, "Destination"]) -> None:
-    """Nothing moves into place until every file is written."""
+    """Nothing moves into place until every file is written. The folders then do in turn, the summary last."""
     from PIL import Image
 
     with ExitStack() as stack:

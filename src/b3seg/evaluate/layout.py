@@ -37,12 +37,17 @@ def read_layout(folder: str | Path) -> Layout:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. {EXPECTED}")
     # masks/ alone settles nothing: it may be a result that was written into another layout.
-    if not ((folder / "masks").is_dir() and any((folder / name).is_file() for name in SCENE_NAMES)):
+    if not ((folder / "masks").is_dir() and has_own_layout(folder)):
         if (folder / "test_mask").is_dir():
             return _lerf_mask(folder)
         if (folder / "segmentations").is_dir():
             return _ovs(folder)
     return _own(folder)
+
+
+def has_own_layout(folder: Path) -> bool:
+    """Whether whatever is in its masks/ will be read as the truth."""
+    return (folder / "cameras.json").is_file() and any((folder / name).is_file() for name in SCENE_NAMES)
 
 
 def find_file(folder: Path, *names: str) -> Path:
