@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.groups import Common, grouped
+from b3seg.cli.guarded import open_for
 from b3seg.cli.saved import together
 from b3seg.cli.which import Which
 from b3seg.errors import InputError
@@ -155,20 +156,11 @@ class _Edit:
     """Checks the files and options, and only then opens the scene and finds the objects."""
 
     def __init__(self, files: Files, which: Which) -> None:
-        from b3seg.report.staging import Destination
-
-        def destination(*inputs: Path) -> Destination:
-            names, overwrite = [files.output.name], files.common.overwrite
-            checked = Destination(files.output.parent, names, overwrite, [*inputs, *which.inputs])
-            checked.check()
-            return checked
-
         self._path, self._out, self._started = files.output, files.common.out, time.perf_counter()
         which.check()
-        destination(files.scene)
-        self.scene = which.open(files.scene, files.common.level)
-        self._destination = destination(*self.scene.files)  # a folder's files are known only now
-        self.objects = which.select(self.scene, self._out, files.output.parent)
+        folder, names = files.output.parent, [files.output.name]
+        self.scene, self._destination = open_for(folder, names, files.scene, which, files.common)
+        self.objects = which.select(self.scene, self._out, folder)
 
     def save(self, edited: "Scene", format: str, verb: str) -> None:
         facts = {"format": format, "splats": len(edited), "losses": edited.losses(format)}

@@ -10,6 +10,7 @@ from typer import Option
 import b3seg
 from b3seg.cli import options as o
 from b3seg.cli.groups import Common, grouped
+from b3seg.cli.guarded import open_for
 from b3seg.cli.saved import together
 from b3seg.cli.which import Which
 from b3seg.errors import InputError
@@ -72,7 +73,6 @@ def render(
     b3seg render room.ply "mug" --cameras cameras.json --every-view --show mask -o masks/
     """
     from b3seg.colors import read_color
-    from b3seg.report.staging import Destination
 
     which.check(required=show not in (None, "scene"))
     show, out, viewpoint = show or ("object" if which.given else "scene"), common.out, which.viewpoint
@@ -84,10 +84,7 @@ def render(
     path = _output(output, scene.stem, every_view, turntable)
     views = _named_files(which.camera.cameras) if every_view and which.camera.cameras else {}
     folder, names = (path, list(views)) if views else (path.parent, [path.name])
-    Destination(folder, names, common.overwrite, [scene, *which.inputs]).check()
-    splats = which.open(scene, common.level)
-    destination = Destination(folder, names, common.overwrite, [*splats.files, *which.inputs])
-    destination.check()
+    splats, destination = open_for(folder, names, scene, which, common)
     chosen = together(which.select(splats, out, folder)) if which.given else None
 
     cameras = [viewpoint.sized(camera) for camera in views.values()] or [_first(splats, which, chosen, show)]
@@ -100,15 +97,7 @@ def render(
     images = _drawn(splats, chosen, show, cameras, backdrop)
     with destination.staged() as draft:
         if turntable:
-            first, *others = images
-            timing: dict[str, Any] = {"duration": _TURN_MILLISECONDS // len(cameras), "loop": 0}
-            first.save(
-                draft / path.name,
-                save_all=True,
-                append_images=others,
-                **timing,
-                **_ANIMATIONS[path.suffix.lower()],
-            )
+            _save_turn(draft / path.name, *images)
         else:
             for name, image in zip(names, images, strict=True):
                 image.save(draft / name)
@@ -131,6 +120,11 @@ def _output(given: Path | None, stem: str, every_view: bool, turntable: bool) ->
             f"The {kind}, but -o is {path}. Give a file name that ends in {' or '.join(endings)}."
         )
     return path
+
+
+def _save_turn(path: Path, first: "Image", *others: "Image") -> None:
+    duration, options = _TURN_MILLISECONDS // (1 + len(others)), _ANIMATIONS[path.suffix.lower()]
+    first.save(path, save_all=True, append_images=others, duration=duration, loop=0, **options)
 
 
 def _named_files(cameras: Path) -> dict[str, "Camera"]:

@@ -30,7 +30,7 @@ def change_by(edit: Callable[[Scene], Scene], stage: Stage) -> Change:
         removed=np.delete(stage.ids, parents[:kept]),
         ids=np.concatenate([stage.ids[parents[altered]], stage.id_count + added - kept]).astype(np.int32),
         sources=stage.sources[parents[written]],
-        values=Splats(*(getattr(after[written], name) for name in ARRAYS)),
+        values=after[written],
     )
 
 

@@ -92,11 +92,7 @@ class Stage:
 
     def of_ids(self, ids: Ints) -> Selection:
         """A selection of these ascending ids."""
-        ones = np.ones((len(ids), 2), np.float32)
-        marks = Marks(
-            self.id_count, ids.astype(np.int32), ones[:, 0] > 0, ones[:, 0], ones, np.zeros(len(ids), np.int8)
-        )
-        return Selection("object", marks, 1.0, "")
+        return Selection("object", Marks.certain(self.id_count, ids), 1.0, "")
 
 
 def _taken(marks: Marks, kept: Bools, rows: Ints, size: int) -> Marks:

@@ -49,6 +49,14 @@ class Marks:
         values = probability[rows].astype(np.float32), counts[rows].astype(np.float32)
         return cls(len(mask), rows, mask[rows], *values, pins[rows].astype(np.int8), prior, elsewhere)
 
+    @classmethod
+    def certain(cls, size: int, rows: Ints) -> Marks:
+        """Of these ascending rows, with no evidence behind them."""
+        ones = np.ones((len(rows), 2), np.float32)
+        return cls(
+            size, rows.astype(np.int32), ones[:, 0] > 0, ones[:, 0], ones, np.zeros(len(rows), np.int8)
+        )
+
     def listing(self, rows: Ints) -> Marks:
         """The same marks, with these rows among those that it lists."""
         joined = np.union1d(self.rows, rows).astype(np.int32)

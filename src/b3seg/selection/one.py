@@ -159,10 +159,7 @@ class Selection:
     @classmethod
     def from_mask(cls, scene: Splats, rows: ArrayLike, name: str = "object") -> Selection:
         """A selection of the given rows: a bool or 0/1 mask [N], such as labels.npy, or row numbers."""
-        listed = _rows_of(rows, len(scene))
-        ones = np.ones((len(listed), 2), np.float32)
-        marks = Marks(len(scene), listed, ones[:, 0] > 0, ones[:, 0], ones, np.zeros(len(listed), np.int8))
-        return cls(name, marks, 1.0, scene.fingerprint)
+        return cls(name, Marks.certain(len(scene), _rows_of(rows, len(scene))), 1.0, scene.fingerprint)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the layout of docs/selection.md."""

@@ -16,9 +16,7 @@ from b3seg.selection import Selection
 from b3seg.splats import Splats
 
 FACES, FEWEST, MOST = 50_000, 100, 300_000
-_FINE = (
-    200_000  # the fewest faces of the block, which has about as many as the surface before it is simplified
-)
+_FINE = 200_000  # the fewest faces of the block; the unsimplified surface has about as many
 _LONGEST = 1024  # voxels
 
 

@@ -11,7 +11,7 @@ from b3seg import threads
 from b3seg.arrays import Floats
 from b3seg.edits.studio import Shot, Studio
 from b3seg.raster import Rasteriser
-from b3seg.splats import ARRAYS, Splats
+from b3seg.scene import Scene
 from b3seg.threads import kernel
 
 PIXELS = 1.5  # to a voxel's side
@@ -27,10 +27,8 @@ _SLAB = 8  # layers of voxels that stay in the cache through all the pictures
 
 def shots_of(studio: Studio, voxel: float) -> list[Shot]:
     angles = [(tilt, 360 * (k + 0.37 * ring) / n) for ring, (tilt, n) in enumerate(RINGS) for k in range(n)]
-    splats = studio.raster.splats
-    arrays = {name: getattr(splats, name) for name in ARRAYS}
-    arrays["opacity_logits"] = splats.opacity_logits + np.float32(_FIRMER)
-    firm = Rasteriser(Splats(**arrays, antialiasing=splats.antialiasing))
+    splats = Scene.from_splats(studio.raster.splats)
+    firm = Rasteriser(splats.with_values(slice(None), opacity_logits=splats.opacity_logits + _FIRMER))
 
     def shot(side: tuple[float, float]) -> Shot:
         plain = studio.shot(*side, voxel / PIXELS)

@@ -34,12 +34,7 @@ def damage_of(chart: Chart) -> Damage | None:
         or not chart.outline.any()
     ):
         return None
-    gap = chart.extent & (chart.alpha < 0.8 * np.median(chart.alpha[ring]))
-    gap = ndimage.binary_opening(gap, iterations=3) | (gap & (away <= _MARGIN))  # not joints or dark specks
-    if np.quantile(chart.skin_alpha[ring], 0.2) > 0.4:
-        gap |= (
-            ndimage.binary_opening(chart.skin_alpha < 0.25, iterations=3) & chart.extent & (away <= _MARGIN)
-        )
+    gap = _gap(chart, away, ring)
     ring = bare & (away > _MARGIN) & ~gap
     if not ring.any():
         return None
@@ -75,6 +70,16 @@ def damage_of(chart: Chart) -> Damage | None:
         return None
     plain = sound & ~grown(chart.standing | ~chart.extent, 2) & (light > 0.6)
     return Damage(hole, shadow & sound, sound, plain, grain)
+
+
+def _gap(chart: Chart, away: Floats, ring: Bools) -> Bools:
+    """Where the surface is much clearer than in the ring round the object."""
+    gap = chart.extent & (chart.alpha < 0.8 * np.median(chart.alpha[ring]))
+    close = chart.extent & (away <= _MARGIN)
+    gap = ndimage.binary_opening(gap, iterations=3) | (gap & close)  # not joints or dark specks
+    if np.quantile(chart.skin_alpha[ring], 0.2) > 0.4:
+        gap |= ndimage.binary_opening(chart.skin_alpha < 0.25, iterations=3) & close
+    return gap
 
 
 def _grain(colour: Floats, known: Bools) -> float:

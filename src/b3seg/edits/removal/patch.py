@@ -65,11 +65,7 @@ def patch_of(site: Site, chart: Chart, damage: Damage) -> Patch:
     copies = grid.surface.points(
         along[picks] + places[spots] - places[pixels[picks]], heights[picks] + relief[spots]
     )
-    source = blurred(chart.colour, damage.sound, 3).reshape(-1, 3)[pixels[picks]]
-    # A splat of a wild colour was covered up where it came from, and might not be here.
-    contrast = 0.02 + 4 * np.std((target - wanted.reshape(target.shape))[damage.hole]) if len(picks) else 0
-    shades = site.colours[parents] * (wanted[spots] + BLACK) / (source + BLACK) - wanted[spots]
-    copy_colours = wanted[spots] + shades.clip(-contrast, contrast)
+    copy_colours = _relit(site.colours[parents], pixels[picks], spots, chart, damage, target, wanted)
 
     sunk = np.quantile(heights[picks], 0.15) if len(picks) else -thickness / 3
     backing = _backing(chart, damage, grid.alpha(site.around, rows[kept]), relief + sunk, target)
@@ -108,6 +104,17 @@ def _pairs(items: Ints, pixels: Ints, sources: Ints, spots: Ints) -> tuple[Ints,
     firsts, lengths = (counts.cumsum() - counts)[sources], counts[sources]
     slots = np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
     return items[pixels.argsort(kind="stable")[slots]], np.repeat(spots, lengths)
+
+
+def _relit(
+    colours: Floats, sources: Ints, spots: Ints, chart: Chart, damage: Damage, target: Floats, wanted: Floats
+) -> Floats:
+    """The colours of splats copied from the pixels `sources`, in the light of the pixels `spots`."""
+    source = blurred(chart.colour, damage.sound, 3).reshape(-1, 3)[sources]
+    # A splat of a wild colour was covered up where it came from, and might not be here.
+    contrast = 0.02 + 4 * np.std((target - wanted.reshape(target.shape))[damage.hole]) if len(spots) else 0
+    shades = colours * (wanted[spots] + BLACK) / (source + BLACK) - wanted[spots]
+    return wanted[spots] + shades.clip(-contrast, contrast)
 
 
 def _backing(chart: Chart, damage: Damage, remaining: Floats, relief: Floats, target: Floats) -> Splats:
