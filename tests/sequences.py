@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from b3seg.camera import perpendicular, unit
+from b3seg.scene import Scene
 from b3seg.splats import SH_C0, Splats
 
 OBJECT, TWIN = 1, 2
@@ -138,3 +139,11 @@ PLOTS = {
         _walk, _beside, world=lambda n: Pose(x=3 * np.sin(2 * n), y=0.5 * n, z=n % 3, yaw=20 * np.sin(3 * n))
     ),
 }
+
+
+def small_stage(table, name="rubber duck", share=0.15):
+    """A sparse copy of the demo, which is quick to follow things through."""
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(table.labels)) < share)
+    return Stage(
+        Scene.from_splats(table.splats)[rows], table.labels[rows] == table.names.index(name), (0, 0, 1)
+    )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from b3seg.arrays import Bools, Floats, Ints
+from b3seg.arrays import Bools, Ints
 from b3seg.sequence.cloud import Cloud
 from b3seg.sequence.memory import Memory
 from b3seg.sequence.motion import Rigid
@@ -22,6 +22,7 @@ PATCH = 4  # cells across a patch, which is new or missing as a whole
 LIMB = 0.6  # radii by which a part may have got away from the fit
 HOPS = 4  # of three cells each, by which a label may spread through new patches
 NOTABLE = 0.01  # of the object's mass
+MOST_GAIN = 0.08  # with more that is new, something else has come up against it
 AT_REST = 4  # the odds by which the scene at rest is preferred to its moving along with the object
 
 
@@ -33,29 +34,31 @@ class Carried:
     attached: Bools
     new: Bools  # in a patch that nothing in the last frame accounts for
     doubt: float  # the mass that it gained there, or that it lost and may be there, as a share of it
-    old: float  # the share of the object's new place that the rest of the last frame accounts for as well
+    old: float  # the share of the object that the rest of the last frame accounts for about as well
 
 
 def carried(last: Memory, scene: Splats, fit: Fit, world: Rigid, twins: Sequence[Cloud] = ()) -> Carried:
     """`twins` are splats of the last frame, already moved."""
-    body, collar, cell, radius = last.body.moved(fit), last.collar.moved(fit), last.cell, last.ball.radius
-    own, beside = [Grid(body, cell), Grid(collar, cell)], Vicinity(body.points, 2 * cell)
-    match = _Match(last, scene, own, [beside], world, twins)
-    missing = body[match.missing()]
-    vague = match.near[match.new & _chosen(last, match.guesses())]
+    body, collar, limb = last.body.moved(fit), last.collar.moved(fit), LIMB * last.ball.radius
+    match = _Match(last, scene, body, collar, world, twins)
+    match.extend(Vicinity(body.points, 2 * last.cell))
+    beside, old, missing = len(match.near), match.old(last.sample.moved(fit)), body[match.missing()]
+    forerunners, new = match.guesses(), match.new.copy()
+    vague = match.near[new & _chosen(last, forerunners)]
     if missing.mass + vague.mass > NOTABLE * body.mass:
-        wide = Vicinity(np.concatenate([missing.points, vague.points]), LIMB * radius / 1.5)
-        match = _Match(last, scene, own, [beside, wide], world, twins)
-    near, new = match.near, match.new.copy()
-    match.adopt(missing, LIMB * radius)
-    forerunners = match.guesses()
-    chosen = _chosen(last, forerunners)
-    clinging, attached = np.zeros(len(last.scene) + 1, bool), np.zeros(len(near), bool)
-    clinging[collar.rows], attached[beside.rows(near.points)] = True, True
-    attached &= clinging[match.forerunners]
+        match.extend(Vicinity(np.concatenate([missing.points, vague.points]), limb / 1.5))
+        new = match.new.copy()
+        match.adopt(missing, limb)
+        forerunners = match.guesses()
+    near, chosen = match.near, _chosen(last, forerunners)
     surplus, spare = near.masses[new & chosen].sum() - missing.mass, near.masses[new & ~chosen].sum()
-    doubt = float(max(surplus, min(-surplus, spare))) / body.mass
-    return Carried(near, forerunners, chosen, attached, match.new, doubt, match.old(last.sample.moved(fit)))
+    if surplus > MOST_GAIN * body.mass:
+        forerunners[match.new], chosen[match.new] = -1, False
+    attached = np.isin(match.forerunners, collar.rows, kind="table") & (np.arange(len(near)) < beside)
+    order, doubt = np.argsort(near.rows, kind="stable"), float(max(surplus, min(-surplus, spare))) / body.mass
+    return Carried(
+        near[order], forerunners[order], chosen[order], attached[order], match.new[order], doubt, old
+    )
 
 
 def _chosen(last: Memory, forerunners: Ints) -> Bools:
@@ -63,78 +66,65 @@ def _chosen(last: Memory, forerunners: Ints) -> Bools:
 
 
 class _Match:
-    """The splats of some regions, each with its like among the object's and among the rest's."""
+    """The splats of some regions of the new frame, and the forerunners that they have close by."""
 
     def __init__(
-        self,
-        last: Memory,
-        scene: Splats,
-        own: Sequence[Grid],
-        regions: Sequence[Vicinity],
-        world: Rigid,
-        twins: Sequence[Cloud],
+        self, last: Memory, scene: Splats, body: Cloud, collar: Cloud, world: Rigid, twins: Sequence[Cloud]
     ) -> None:
-        self._last, self._cell = last, last.cell
-        inside = np.zeros(len(scene), bool)
-        for region in regions:
-            inside[region.rows(scene.means)] = True
-        self.near = near = Cloud.of(scene, np.flatnonzero(inside))
-        self._rest = Cloud.join(
-            [
-                *(last.rest_in(region, world) for region in regions),
-                *(twin[region.rows(twin.points)] for twin in twins for region in regions),
-            ]
+        self._last, self._scene, self._world, self._twins = last, scene, world, twins
+        self._own = Grid(body, last.cell), Grid(collar, last.cell)
+        self.near = self._rest = body.first(0)
+        self.forerunners: Ints = np.empty(0, int)
+        self._old: Bools = np.empty(0, bool)
+        self.new: Bools = np.empty(0, bool)
+
+    def extend(self, region: Vicinity) -> None:
+        last, rows = self._last, region.rows(self._scene.means)
+        more = Cloud.of(self._scene, rows[np.isin(rows, self.near.rows, invert=True, kind="table")])
+        rest = Cloud.join(
+            [last.rest_in(region, self._world), *(t[region.rows(t.points)] for t in self._twins)]
         )
-        grids = [*own, Grid(self._rest, last.cell)]
-        self._sources = Cloud.join([grid.cloud for grid in grids])
-        found = np.array([grid.nearest(near)[0] for grid in grids])
-        votes = (found >= 0).astype(np.float32)
-        contested = near[index := np.flatnonzero(votes.sum(axis=0) > 1)]
+        grids = [*self._own, Grid(rest, last.cell)]
+        found = [_rows(grid.cloud, grid.nearest(more)[0]) for grid in grids]
+        votes = (np.array(found) >= 0).astype(np.float32)
+        contested = more[index := np.flatnonzero(votes.sum(axis=0) > 1)]
         votes[:, index] = [grid.support(contested) for grid in grids]
-        winners = np.where(votes[2] * AT_REST > votes[1], 2, 1) * (votes[0] < np.maximum(votes[1], votes[2]))
-        self._heirs, self._old = found[0, (winners == 0) & (found[0] >= 0)], votes[2] > votes[0]
-        self.forerunners = np.choose(winners, [_rows(g.cloud, f) for g, f in zip(grids, found, strict=True)])
+        body, collar, still = votes
+        winners = np.where(body >= np.maximum(collar, still), 0, np.where(collar > AT_REST * still, 1, 2))
+        self.near, self._rest = Cloud.join([self.near, more]), Cloud.join([self._rest, rest])
+        self.forerunners = np.append(self.forerunners, np.choose(winners, found))
+        self._old = np.append(self._old, 10 * still > body)
         lone = self.forerunners < 0
-        self.new = lone & (pooled(near.points, PATCH * last.cell, 2.0 * lone - 1) > 2)
+        self.new = lone & (pooled(self.near.points, PATCH * last.cell, 2.0 * lone - 1) > 2)
 
     def missing(self) -> Bools:
         """The object's splats in patches that few splats of the new frame took after."""
         body = self._last.body
-        heirs = np.bincount(self._heirs, minlength=len(body))
+        heirs = np.bincount(self.forerunners + 1, minlength=len(self._last.scene) + 1)[body.rows + 1]
         usual = max(heirs.mean(), 0.3)
-        return pooled(body.points, PATCH * self._cell, 0.4 * usual - heirs) > 2 * usual
+        return pooled(body.points, PATCH * self._last.cell, 0.4 * usual - heirs) > 2 * usual
 
     def adopt(self, missing: Cloud, reach: float) -> None:
         """Let new patches take after missing ones further off, but not many more than went missing."""
-        if not len(missing):
-            return
-        index = np.flatnonzero(self.new)
-        mine, costs = Grid(missing, reach).nearest(wanted := self.near[index])
-        won = np.flatnonzero(costs < Grid(self._rest, reach).nearest(wanted)[1])
+        wanted = self.near[index := np.flatnonzero(self.new)]
+        mine, costs = Grid(missing, reach, 64).nearest(wanted)
+        won = np.flatnonzero(costs < Grid(self._rest, reach, 64).nearest(wanted)[1])
         won = won[np.argsort(costs[won])[: 3 * len(missing)]]
         self.forerunners[index[won]], self.new[index[won]] = missing.rows[mine[won]], False
 
     def guesses(self) -> Ints:
         """`forerunners`, with the gaps filled by a looser rule that spreads from like to like."""
-        guesses, front = self.forerunners.copy(), self._sources
+        guesses, front = self.forerunners.copy(), Cloud.join([*(own.cloud for own in self._own), self._rest])
         for _ in range(HOPS):
             wanted = self.near[index := np.flatnonzero(guesses < 0)]
-            guesses[index] = found = _rows(front, Grid(front, 3 * self._cell, 64).nearest(wanted, 1.5)[0])
-            front = replace(wanted, rows=found)[found >= 0]
+            found = _rows(front, Grid(front, 3 * self._last.cell, 64).nearest(wanted, 1.5)[0])
+            guesses[index], front = found, replace(wanted, rows=found)[found >= 0]
         return guesses
 
     def old(self, sample: Cloud) -> float:
-        found = Grid(self.near, self._cell).nearest(sample)[0]
+        found = Grid(self.near, self._last.cell).nearest(sample)[0]
         return float(self._old[found[found >= 0]].sum() / max(np.count_nonzero(found >= 0), 1))
 
 
 def _rows(cloud: Cloud, found: Ints) -> Ints:
     return np.append(cloud.rows, -1)[found]
-
-
-def stood_there(last: Memory, thing: Cloud, world: Rigid) -> float:
-    """The share of a thing in the new frame that the rest of the last frame accounts for."""
-    sample = thing.sample(1000)
-    rest = last.rest_in(Vicinity(sample.points, last.cell), world)
-    costs: Floats = Grid(rest, last.cell).nearest(sample)[1]
-    return float(np.mean(costs < 1))

@@ -44,7 +44,7 @@ class Cloud:
 
     def __getitem__(self, picks: Ints | Bools) -> Cloud:
         index = np.flatnonzero(picks) if picks.dtype == bool else picks
-        return Cloud(*(array.take(index, axis=0) for array in (self.rows, self.points, self.looks)))
+        return Cloud(self.rows[index], self.points.take(index, axis=0), self.looks.take(index, axis=0))
 
     def moved(self, motion: Callable[[Floats], Floats]) -> Cloud:
         return replace(self, points=motion(self.points))

@@ -110,7 +110,7 @@ class Folder:
             scene[~mask].save(paths["rest"], format=self._format, warn=False)
         with atomic_file(paths["labels"], overwrite=False) as file:
             np.save(file, mask.astype(np.int32))
-        ball = selection and Cloud.of(scene, selection.rows).ball
+        ball = Cloud.of(scene, selection.rows).ball if selection else None
         if selection:
             scene[selection.rows].save(paths["object"], format=self._format, warn=False)
             selection.save(paths["selection"])

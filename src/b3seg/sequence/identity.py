@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,13 +11,12 @@ from scipy.optimize import linear_sum_assignment
 
 from b3seg.arrays import Floats
 from b3seg.sequence.motion import Rigid
-from b3seg.sequence.palette import MOST_PLACES, Place
+from b3seg.sequence.palette import MOST_PLACES, TWIN, Place
 
 SLACK = 0.15  # radii by which a thing may miss its expected place at little cost
+SWERVE = 0.1  # and by so much more of the way that it was to go
 GONE = 8.0  # the cost of a thing's absence; any motion costs less
-HALT = 1.0  # and of its stopping dead
 UNLIKE = 6.0  # for a twin's likeness to change by 1
-TWIN = 0.7  # the likeness of a thing that is remembered while it is away
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,10 @@ class Course:
 
     def cost(self, centre: Floats, radius: float) -> float:
         """It grows ever more slowly, so that one thing that leaps is likelier than two that swap places."""
-        misses = np.linalg.norm([centre - self.expected, centre - self.centre], axis=1) / (SLACK * radius)
-        return GONE * float(np.tanh((np.log1p(misses**2) + (0, HALT)).min() / GONE))
+        slack, stride = SLACK * radius, math.dist(self.centre, self.expected)
+        going = math.log1p((math.dist(centre, self.expected) / (slack + SWERVE * stride)) ** 2)
+        halted = math.log1p((math.dist(centre, self.centre) / slack) ** 2) + math.log1p(stride / slack)
+        return GONE * math.tanh(min(going, halted) / GONE)
 
 
 def assigned(
@@ -70,7 +72,10 @@ def assigned(
 def advanced(
     twins: Sequence[Course], places: Sequence[Place], radius: float
 ) -> tuple[list[Course], list[Course]]:
-    """The twins a frame later, given the places that are not the object's; and the newcomers among those."""
+    """The twins a frame later, given the places that are not the object's; and the newcomers among those.
+
+    A copy is remembered while it is away.
+    """
     _, picks = assigned(None, twins, places, [True] * len(places), radius)
     later = [twin.to(None if pick is None else places[pick]) for twin, pick in zip(twins, picks, strict=True)]
     kept = sorted(

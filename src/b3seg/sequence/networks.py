@@ -1,34 +1,38 @@
-"""The two questions that a sequence puts to the networks, when shape and looks do not answer them."""
+"""The two questions that a sequence puts to the networks, when shape and looks do not answer them.
+
+Each is asked of a ball cut out of the frame, so its cost does not grow with the scene.
+"""
 
 from __future__ import annotations
 
 import gc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from b3seg.arrays import Floats, Ints
+from b3seg.camera import perpendicular, unit
 from b3seg.errors import NotFound
 from b3seg.geometry import Ball
 from b3seg.models import Models
 from b3seg.scene import Scene
 from b3seg.segmenter import Segmenter
 from b3seg.selection import Selection
-from b3seg.sequence.carry import stood_there
 from b3seg.sequence.cloud import Cloud
-from b3seg.sequence.identity import Course
-from b3seg.sequence.memory import Memory
-from b3seg.sequence.motion import Rigid
-from b3seg.sequence.palette import Palette, Votes
 from b3seg.settings import Preset, Settings
-from b3seg.splats import Splats
+from b3seg.views.vantage import facing
+from b3seg.vision.cue import SIZE
 
 VIEWS = 2
-STAGE = 2.2  # radii round the object that the views are shown
-LEAST_OVERLAP = 0.25  # of the looks of what the words find with the object's
-GROWTH = 2.0  # the most by which its radius may have changed
+STAGE = 2.2  # radii round the object that the networks are shown
+
+
+def oblique(up: Floats) -> Floats:
+    """A side from which to look, a little from above, when none is known to be better."""
+    return unit(perpendicular(up) + 0.6 * up)
 
 
 class Networks:
@@ -40,63 +44,32 @@ class Networks:
     def may_look(self) -> bool:
         return self._settings.max_views > 0
 
-    def judged(self, scene: Splats, selection: Selection, rows: Ints) -> Selection:
+    def judged(self, scene: Scene, selection: Selection, rows: Ints) -> Selection:
         """The selection, with those rows decided by a few views of it."""
         near = np.flatnonzero(Cloud.of(scene, selection.rows).ball.holds(scene.means, STAGE))
-        stage, unsure = Scene.from_splats(scene)[near], np.isin(near, rows)
-        start = replace(Selection.from_mask(stage, selection.mask[near]), up=selection.up)
-        try:
-            views = min(VIEWS, self._settings.max_views)
-            seen = self._segmenter(stage).refine(start, views=views, seed=self._seed)
-        except NotFound:
-            return selection
-        finally:
-            gc.collect()  # a scene and its rasteriser refer to each other
-        marks = selection.marks.listing(near[unsure])
-        places = np.searchsorted(marks.rows, near[unsure])
-        marks.chosen[places], marks.pins[places] = seen.mask[unsure], 0
-        marks.probability[places], marks.counts[places] = seen.probability[unsure], seen.counts[unsure]
-        return replace(selection, marks=marks, views=seen.views)
+        with self._segmenter(scene[near], selection.up) as segmenter:
+            start = replace(Selection.from_mask(segmenter.scene, selection.mask[near]), up=selection.up)
+            seen = segmenter.refine(start, views=min(VIEWS, self._settings.max_views), seed=self._seed)
+            unsure = np.isin(near, rows)
+            marks = selection.marks.listing(near[unsure])
+            places = np.searchsorted(marks.rows, near[unsure])
+            marks.chosen[places], marks.pins[places] = seen.mask[unsure], 0
+            marks.probability[places], marks.counts[places] = seen.probability[unsure], seen.counts[unsure]
+            return replace(selection, marks=marks, views=seen.views) if marks.chosen.any() else selection
+        return selection
 
-    def found_again(
-        self, last: Memory, scene: Splats, world: Rigid, course: Course, twins: Sequence[Course]
-    ) -> Selection | None:
-        """Of the things that the words name, the one that best continues the course and is nothing else."""
-        costs: dict[Selection, float] = {}
-        name, up = last.selection.name, last.selection.up
-        for each in self._instances(scene, name, None if up is None else world.turn @ up):
-            if not (thing := Cloud.of(scene, each.rows)).mass > 0:
-                continue
-            ball = Ball(world.inverse(thing.ball.centre), thing.ball.radius)
-            overlap = last.palette.overlap(thing)
-            if (
-                overlap > LEAST_OVERLAP
-                and 1 / GROWTH < ball.radius / last.ball.radius < GROWTH
-                and not any(ball.reaches(Ball(twin.centre, 0), 0.6) for twin in twins if not twin.away)
-                and stood_there(last, thing, world) < 0.5
-                and _likeness_of_another(last, thing) < overlap + 0.15
-            ):
-                costs[each] = course.cost(ball.centre, last.ball.radius) - 10 * overlap
-        best = min(costs, key=lambda each: costs[each], default=None)
-        return best and replace(best, name=name, rivals=(), count_others=None)
+    def named(self, scene: Scene, rows: Ints, text: str, lead: Ball, up: Floats | None) -> Selection | None:
+        """What the words name among those rows, looking first at the lead."""
+        camera = None if up is None else facing(Ball(lead.centre, 1.7 * lead.radius), oblique(up), up, SIZE)
+        with self._segmenter(scene[rows], up) as segmenter:
+            found = segmenter.segment(text, camera=camera, seed=self._seed)
+            marks = replace(found.marks, size=len(scene), rows=rows[found.marks.rows].astype(np.int32))
+            return Selection(text, marks, found.confidence, scene.fingerprint, found.up, found.views)
+        return None
 
-    def _instances(self, scene: Splats, text: str, up: Floats | None) -> list[Selection]:
-        if not scene.opacities.max(initial=0) > 0.01:
-            return []
-        gc.collect()  # the frames of earlier searches, each tied to its rasteriser
-        segmenter = self._segmenter(scene, up)
-        try:
-            if self._settings.preset == "paper" or self._models.detects:
-                return [segmenter.segment(text, seed=self._seed)]
-            return segmenter.segment_all(text, seed=self._seed)
-        except NotFound:
-            return []
-
-    def _segmenter(self, scene: Splats, up: Floats | None = None) -> Segmenter:
-        return Segmenter(scene, up=up, **vars(self._settings))
-
-
-def _likeness_of_another(last: Memory, thing: Cloud) -> float:
-    """How like the thing anything was that the last frame held beside the object."""
-    places = Votes(Palette(thing), *last.glance(last.scene)).places(thing.ball.radius, last.selection.mask)
-    return max((place.likeness for place in places), default=0.0)
+    @contextmanager
+    def _segmenter(self, stage: Scene, up: Floats | None) -> Iterator[Segmenter]:
+        """Its block ends quietly if nothing is found."""
+        gc.collect()  # earlier stages, each of which is tied to its rasteriser
+        with suppress(NotFound):
+            yield Segmenter(stage, up=up, **vars(self._settings))

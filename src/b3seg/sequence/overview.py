@@ -10,13 +10,14 @@ import numpy as np
 from PIL import Image
 
 from b3seg.arrays import Bytes, Floats
-from b3seg.camera import perpendicular, unit
+from b3seg.camera import unit
 from b3seg.edits.box import up_of
 from b3seg.geometry import Ball
 from b3seg.raster import Rasteriser
 from b3seg.report.page import document
 from b3seg.report.pictures import Tile, grid, outline, tint
 from b3seg.report.result import PREVIEW
+from b3seg.sequence.networks import oblique
 from b3seg.sequence.tracker import Followed
 from b3seg.views.vantage import facing
 
@@ -53,7 +54,7 @@ class Sheet:
             if self._view is None:
                 up = up_of(frame.scene, frame.selection, None)
                 seen = (view.camera.position - ball.centre for view in frame.selection.views if view.used)
-                self._view = ball, unit(next(seen, perpendicular(up) + 0.6 * up)), up
+                self._view = ball, unit(next(seen, oblique(up))), up
             self._view = ball, self._view[1], self._view[2] if up is None else up
         event = (frame.method == "text" or (ball is None) != self._lost) and self._events < EVENTS
         self._lost = ball is None
@@ -83,8 +84,10 @@ def page(name: str, frames: Sequence[Facts]) -> str:
     splats, confidences = ([frame.get(key, 0) for frame in frames] for key in ("splats", "confidence"))
     body = f"""<img alt="The object in some of the frames" src="{PREVIEW}">
 <div class="charts">
-<section><h2>Splats</h2><p>A step may be a part lost or a neighbour taken along.</p>{_chart(splats, ",.0f")}</section>
-<section><h2>Confidence</h2><p>It falls with the share that did not fit.</p>{_chart(confidences, ".0%")}</section>
+<section><h2>Splats</h2><p>A step may be a part lost or a neighbour taken along.</p>
+{_chart(splats, ",.0f")}</section>
+<section><h2>Confidence</h2><p>It falls with the share that did not fit.</p>
+{_chart(confidences, ".0%")}</section>
 </div>
 <section><h2>Frames</h2><table>{_runs(frames)}</table></section>"""
     return document("b3seg sequence", escape(name), facts, body, _STYLE)

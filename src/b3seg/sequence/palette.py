@@ -14,6 +14,7 @@ from b3seg.sequence.cloud import COLOUR, LOG_SIZE, Cloud
 from b3seg.sequence.motion import Rigid, squared_gaps
 
 ALIKE = 0.4  # the likeness from which a place is worth keeping an eye on
+TWIN = 0.7  # and from which it may be a copy
 MOST_PLACES = 12
 _SHAPE = (8, 11, 11, 7)  # lightness, two hues, size
 
@@ -40,9 +41,10 @@ class Palette:
         return np.asarray(np.ravel_multi_index(np.array(traits, np.int32), _SHAPE, mode="clip"))
 
     def overlap(self, other: Cloud) -> float:
-        """From 0 to 1: how alike their looks are, whatever their numbers of splats."""
-        theirs = _histogram(self.bins(other), other.masses)
-        return float(np.minimum(self.counts / self.counts.sum(), theirs / (theirs.sum() + 1e-30)).sum())
+        """From 0 to 1: how alike their colours roughly are, whatever the number and size of their splats."""
+        both = np.reshape([self.counts, _histogram(self.bins(other), other.masses)], (2, *_SHAPE)).sum(axis=4)
+        both = ndimage.gaussian_filter(both, 0.7, axes=(1, 2, 3)).reshape(2, -1)
+        return float((both / (both.sum(axis=1, keepdims=True) + 1e-30)).min(axis=0).sum())
 
     def pose_in(self, other: Cloud, weights: Floats) -> Rigid:
         """The motion that takes the middle of each look to where it is in the other cloud."""
@@ -71,20 +73,48 @@ class Votes:
     def places(self, radius: float, taken: Bools) -> list[Place]:
         """Where the thing or its like may be, the likeliest first. Rows that are `taken` [N] have no vote."""
         points, masses = self.sample.points, self._masses * ~taken[self.sample.rows]
-        votes, wanted = masses * self._worth[self._bins], self.palette.counts
-        if not votes.any():
+        if not (votes := masses * self._worth[self._bins]).any():
             return []
-        places = []
-        for centre in _peaks(points[geometry.weighted_sample(votes, 2000)], radius):
-            inside = np.flatnonzero(Ball(centre, radius).holds(points, 1.1))
-            found = np.minimum(_histogram(self._bins[inside], masses[inside]), wanted)
-            if (likeness := float(found @ self._worth / (wanted @ self._worth))) > ALIKE:
-                places.append(Place(centre, likeness))
-                masses[inside] = 0
+        voters, places = points[geometry.weighted_sample(votes, 2000)], []
+        centres = np.array(peaks(voters, radius))
+        owners = squared_gaps(voters - centres[0], centres - centres[0]).argmin(axis=1)
+        for number, centre in enumerate(centres):
+            near = np.flatnonzero(Ball(centre, radius).holds(points, 2.1))
+            own = voters[(owners == number) & Ball(centre, radius).holds(voters, 2)]
+            found = []
+            # Two that stand close together make one peak between them.
+            if len(own) / len(voters) * votes.sum() > 1.5 * self.palette.counts @ self._worth:
+                found = self._rated(_halves(own), near, masses, radius)
+            if not (found and min(place.likeness for place, _ in found) > TWIN):
+                found = self._rated(centre[None], near, masses, radius)
+            for place, inside in found:
+                if place.likeness > ALIKE:
+                    places.append(place)
+                    masses[inside] = 0
         return sorted(places, key=lambda place: -place.likeness)
 
+    def _rated(self, centres: Floats, near: Ints, masses: Floats, radius: float) -> list[tuple[Place, Ints]]:
+        """Each centre as a place, with its share of the splats `near`."""
+        gaps = np.array([geometry.distances(self.sample.points[near], centre) for centre in centres])
+        wanted, rated = self.palette.counts, []
+        for centre, own in zip(centres, gaps, strict=True):
+            inside = near[own <= np.minimum(gaps.min(axis=0), 1.1 * radius)]
+            found = np.minimum(_histogram(self._bins[inside], masses[inside]), wanted)
+            rated.append((Place(centre, float(found @ self._worth / (wanted @ self._worth))), inside))
+        return rated
 
-def _peaks(points: Floats, radius: float) -> list[Floats]:
+
+def _halves(points: Floats) -> Floats:
+    """[2, 3]: the middles of the two halves of some points, cut across their longest extent."""
+    middle = points.mean(axis=0, dtype=np.float64)
+    along = (points - middle) @ np.linalg.eigh(np.cov(points.T, ddof=0))[1][:, -1]
+    ordered = points[np.argsort(along)].astype(np.float64)
+    return np.array(
+        [ordered[: (len(points) + 1) // 2].mean(axis=0), ordered[len(points) // 2 :].mean(axis=0)]
+    )
+
+
+def peaks(points: Floats, radius: float) -> list[Floats]:
     """Centres of the balls that hold most of the points, by mean shift, and at least a radius apart."""
     origin = np.median(points, axis=0).astype(np.float64)
     points = (points - origin) / radius
@@ -93,11 +123,11 @@ def _peaks(points: Floats, radius: float) -> list[Floats]:
         inside = (squared_gaps(centres, points) < 1.2).astype(np.float64)
         counts = inside.sum(axis=1)
         centres = inside @ points / np.maximum(counts, 1)[:, None]
-    peaks: list[Floats] = []
+    kept: list[Floats] = []
     for centre in centres[np.argsort(-counts)]:
-        if len(peaks) < MOST_PLACES and all(np.linalg.norm(centre - other) > 1 for other in peaks):
-            peaks.append(centre)
-    return [origin + radius * peak for peak in peaks]
+        if len(kept) < MOST_PLACES and all(np.linalg.norm(centre - other) > 1 for other in kept):
+            kept.append(centre)
+    return [origin + radius * peak for peak in kept]
 
 
 def _histogram(bins: Ints, masses: Floats) -> Floats:

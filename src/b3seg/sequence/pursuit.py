@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from b3seg.arrays import Floats, Ints
 from b3seg.geometry import Ball
+from b3seg.scene import Scene
 from b3seg.sequence.carry import Carried, carried
 from b3seg.sequence.cloud import Cloud, thinned
 from b3seg.sequence.identity import Course, assigned
@@ -20,14 +21,13 @@ from b3seg.sequence.motion import Rigid
 from b3seg.sequence.nearest import Vicinity
 from b3seg.sequence.palette import Place, Votes
 from b3seg.sequence.register import SAMPLES, Fit, Registration
-from b3seg.splats import Splats
 
 # Shares of the object's sample that find a match.
 GOOD = 0.9  # of the usual share: no other pose need be tried
 LEAST = 0.5
 HOPEFUL = 0.25  # for a rigid fit to be worth bending
 RESHAPED = 0.75  # the likeness of a place that may be the object though its shape no longer fits
-OLD = 0.35  # of a thing that stood there before; for an exact twin it is a half or more
+OLD = 0.5  # the share of a thing that may have stood there before
 LEAST_MASS = 0.25  # of what it had
 ATTEMPTS = 5
 _TURNS = Rotation.create_group("O").as_matrix()
@@ -49,7 +49,7 @@ class Pursuit:
     """Courses are in the coordinates of the last frame, which `world` takes to those of this one."""
 
     last: Memory
-    scene: Splats
+    scene: Scene
     votes: Votes
     world: Rigid
     course: Course
@@ -58,7 +58,7 @@ class Pursuit:
     usual: float = 1.0  # the share that its last fit matched
 
     def sighting(self) -> Sighting | None:
-        """Where it was heading, if it is there and no twin has a better claim; else wherever its looks are."""
+        """Where it was heading, unless a twin has the better claim there; else wherever its looks are."""
         last, course, back = self.last, self.course, self.world.inverse
         centre = last.ball.centre
         starts = [self.world @ Rigid.taking(centre, course.expected, self.spin), self.world]

@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from b3seg.arrays import Floats
 from b3seg.errors import InputError
+from b3seg.geometry import Ball
 from b3seg.scene import Scene
 from b3seg.selection import Marks, Selection
 from b3seg.sequence.by_row import rows_correspond
@@ -21,6 +23,7 @@ from b3seg.sequence.motion import Rigid
 from b3seg.sequence.networks import Networks
 from b3seg.sequence.palette import Place, Votes
 from b3seg.sequence.pursuit import Pursuit
+from b3seg.sequence.recovery import Recovery
 from b3seg.sequence.world import world_motion
 from b3seg.settings import UNNAMED, Preset
 from b3seg.splats import Splats
@@ -84,9 +87,10 @@ class Tracker:
         pursuit = Pursuit(last, scene, votes, world, self._course, self._twins, self._spin, self._usual)
         result, searched = self._by_row(scene) or self._by_motion(pursuit), False
         if result is None:
-            twins, strangers = advanced(self._twins, pursuit.places([]), last.ball.radius)
-            searched = self._worth_a_search(len(strangers))
-            if (result := self._by_text(scene, twins) if searched else None) is None:
+            twins, _ = advanced(self._twins, pursuit.places([]), last.ball.radius)
+            leads = self._leads(recovery := Recovery(last, scene, world, self._course, twins))
+            result, searched = self._by_text(scene, recovery, leads), bool(leads)
+            if result is None:
                 self._course, self._twins = self._course.to(None), twins
                 return Followed(scene, None, "lost", time.perf_counter() - started, searched)
         method, found = result
@@ -129,22 +133,34 @@ class Tracker:
         selection, attached = self._networks.judged(scene, selection, new), np.union1d(attached, new)
         return "views", Memory(scene, selection, attached[~selection.mask[attached]])
 
-    def _worth_a_search(self, strangers: int) -> bool:
-        """In the 1st, 2nd, 4th, 8th... lost frame, counted afresh whenever something like it turns up."""
-        self._waited = 1 if strangers > self._strangers else self._waited + 1
-        self._strangers = max(self._strangers, strangers)
-        return self._last.selection.name != UNNAMED and self._waited.bit_count() == 1
+    def _leads(self, recovery: Recovery) -> list[Ball]:
+        """None in most frames: only the 1st, 2nd, 4th, 8th... since there were last more of them."""
+        if self._last.selection.name == UNNAMED:
+            return []
+        leads = recovery.leads()
+        self._waited = 1 if len(leads) > self._strangers else self._waited + 1
+        self._strangers = len(leads)
+        return leads if self._waited.bit_count() == 1 else []
 
-    def _by_text(self, scene: Scene, twins: Sequence[Course]) -> tuple[Method, Memory] | None:
-        if (own := self._networks.found_again(self._last, scene, self._world, self._course, twins)) is None:
-            return None
-        self._spin, self._usual, self._confidence = np.eye(3), 1.0, own.confidence
-        return "text", Memory(scene, own)
+    def _by_text(
+        self, scene: Scene, recovery: Recovery, leads: Sequence[Ball]
+    ) -> tuple[Method, Memory] | None:
+        for lead in leads:
+            own = self._networks.named(scene, recovery.stage(lead), self._last.selection.name, lead, self._up)
+            if own and recovery.accepts((found := Memory(scene, own)).body):
+                self._spin, self._usual, self._confidence = np.eye(3), 1.0, own.confidence
+                return "text", found
+        return None
+
+    @property
+    def _up(self) -> Floats | None:
+        """In the frame at hand."""
+        up = self._last.selection.up
+        return None if up is None else self._world.turn @ up
 
     def _selection(self, scene: Splats, marks: Marks, share: float) -> Selection:
-        last = self._last.selection
-        up = None if last.up is None else self._world.turn @ last.up
-        return Selection(last.name, marks, self._confidence * share, scene.fingerprint, up)
+        name = self._last.selection.name
+        return Selection(name, marks, self._confidence * share, scene.fingerprint, self._up)
 
 
 def _checked(scene: Splats) -> Scene:
