@@ -1,7 +1,8 @@
 import os
 import subprocess
 import sys
-from threading import Barrier, get_ident
+import weakref
+from threading import Barrier, Event, get_ident
 
 import pytest
 import torch
@@ -42,6 +43,18 @@ def test_a_stream_keeps_its_order_and_stays_near_its_consumer(monkeypatch, worke
     assert len(begun) <= 5 + 3
     with pytest.raises(ZeroDivisionError):
         list(threads.stream(lambda n: 1 / n, [3, 2, 0, 1], ahead=1))
+
+
+def test_a_helper_that_never_started_holds_no_memory(monkeypatch):
+    monkeypatch.setattr(threads, "WORKERS", 2)
+    release, large = Event(), set()
+    for _ in range(2):
+        threads._pool(os.getpid(), 2).submit(release.wait, 30)
+    held = [weakref.ref(large), *map(weakref.ref, threads.run(large.union, [[1], [2]]))]
+    del large
+    alive = [each() is not None for each in held]
+    release.set()
+    assert not any(alive)
 
 
 def test_files_keep_to_the_granted_cores_and_load_no_numba(tmp_path):

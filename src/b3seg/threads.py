@@ -9,7 +9,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from threading import local
 from typing import Any, TypeVar
 
@@ -54,12 +54,13 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job], most: int | None
     jobs = list(jobs)
     if _in_place(len(jobs)):
         return [function(job) for job in jobs]
-    waiting, results = deque(enumerate(jobs)), dict[int, Result]()
+    # Both end up empty: a cancelled helper stays in the pool's queue a while, with all that `work` refers to.
+    waiting, results = deque(enumerate(partial(function, job) for job in jobs)), dict[int, Result]()
 
     def work() -> None:
         try:
             while (job := _take(waiting)) is not None:
-                results[job[0]] = function(job[1])
+                results[job[0]] = job[1]()
         finally:
             waiting.clear()  # after a fault, or Ctrl-C, the others stop too
 
@@ -73,7 +74,7 @@ def run(function: Callable[[Job], Result], jobs: Iterable[Job], most: int | None
         wait(started := [helper for helper in helpers if not helper.cancel()])
     for helper in started:
         helper.result()
-    return [results[index] for index in range(len(jobs))]
+    return [results.pop(index) for index in range(len(jobs))]
 
 
 def stream(function: Callable[[Job], Result], jobs: Iterable[Job], ahead: int) -> Iterator[Result]:
