@@ -32,6 +32,13 @@ Writer = Callable[[bytes, Path], Path]
 
 IMAGES = [f"{name}.webp" for name in "means_l means_u quats scales sh0 shN_centroids shN_labels".split()]
 SOG = ["meta.json", *IMAGES]
+RUN_CONFIG = r"""%YAML 1.1
+--- !!python/object:nerfstudio.engine.trainer.TrainerConfig
+data: &id001 !!python/object/apply:pathlib.PosixPath
+- scratch
+- "\x64\u0061\U00000074a"
+pipeline: {datamanager: {dataparser: {data: *id001}}}
+"""
 
 
 @dataclass(frozen=True)
@@ -190,6 +197,13 @@ def write_nerfstudio(folder: Path) -> None:
     (folder / "dataparser_transforms.json").write_text(json.dumps({"transform": same, "scale": 2}))
 
 
+def write_run(folder: Path) -> None:
+    write_nerfstudio(folder)
+    (folder / "data").mkdir()
+    (folder / "transforms.json").rename(folder / "data/transforms.json")
+    (folder / "config.yml").write_text(RUN_CONFIG)
+
+
 def write_llff(folder: Path) -> None:
     np.save(folder / "poses_bounds.npy", [cameras.llff_row(cameras.FIRST)] * 2)
 
@@ -207,5 +221,8 @@ PARSERS = {
     "colmap-binary": camera_files(cameras.write_binary, "images.bin", "cameras.bin"),
     "colmap-text": camera_files(cameras.write_text, "images.txt", "cameras.txt"),
     "nerfstudio": camera_files(write_nerfstudio, "transforms.json", "dataparser_transforms.json"),
+    "nerfstudio-run": camera_files(
+        write_run, "config.yml", "dataparser_transforms.json", "data/transforms.json"
+    ),
     "llff": camera_files(write_llff, "poses_bounds.npy"),
 }

@@ -69,7 +69,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for number, seed in enumerate(parser.seeds(Path(folder))):
             (corpus / f"seed-{number}").write_bytes(seed)
-            (trial := Path(folder) / f"trial-{number}").mkdir()
+            (trial := Path(folder) / f"trial-{number}" / scratch.name).mkdir(
+                parents=True
+            )  # a seed may name it
             # A seed must open. This also compiles the kernels before the clock starts.
             (use_cameras if parser.cameras else use_scene)(parser.write(seed, trial))
     instrument()

@@ -190,7 +190,10 @@ def test_a_run_on_a_colmap_model(tmp_path):
     assert load_cameras(run)["a"].position == pytest.approx(2 * FIRST.position)
 
 
-@pytest.mark.parametrize("config", ["data: {}\n- gone\n", "data: [", "data: [[a]]", "a: b", None])
+@pytest.mark.parametrize(
+    "config",
+    ["data: {}\n- gone\n", "data: [", "data: [[a]]", "a: b", r'a: "\U00110000"', r'a: "\UFFFFFFFF"', None],
+)
 def test_a_run_without_its_data_set(tmp_path, config):
     run = write_run(tmp_path, "monday", config=config or "")
     if config is None:

@@ -59,7 +59,7 @@ def data_set(run: Path) -> Path:
                 parts = config["pipeline"]["datamanager"]["dataparser"]["data"]
             named = Path(*parts)
             places = [place for root in run.resolve().parents if (place := root / named).exists()]
-        except (yaml.YAMLError, LookupError, TypeError, RecursionError):
+        except (yaml.YAMLError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
             raise Unreadable(f"it names no data set. {_BY_HAND}") from None
         if not places:
             raise Unreadable(f"its data set, {named}, is not there. {_BY_HAND}")
