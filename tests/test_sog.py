@@ -175,6 +175,13 @@ def test_an_old_codebook_may_start_with_null(folder):
     assert load(folder).log_scales.min() == pytest.approx(-255, abs=0.01)
 
 
+@pytest.mark.parametrize("name", ["out.ply", "out.compressed.ply"])
+def test_no_ply_is_written_with_a_header_too_long_to_read(folder, tmp_path, name):
+    edit(folder / "meta.json", comments=["a" * (1 << 20)])
+    with pytest.raises(InputError, match="comments do not fit"):
+        load(folder).save(tmp_path / name)
+
+
 def test_blind_fields_are_carried_into_a_ply(folder, tmp_path):
     labels = np.arange(100) * 600
     (folder / "b.webp").write_bytes(webp(np.c_[labels & 255, labels >> 8, range(100), [0] * 100][None]))

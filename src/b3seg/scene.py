@@ -6,8 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,16 +20,16 @@ from b3seg.errors import InputError
 from b3seg.formats import blocks
 from b3seg.formats.comments import say_discs
 from b3seg.formats.contents import Contents
-from b3seg.formats.files import scene_file
-from b3seg.formats.inria_ply import reserved
+from b3seg.formats.files import Origin, scene_file
+from b3seg.formats.ply_columns import reserved
 from b3seg.formats.rows import Rows
 from b3seg.formats.units import logit
-from b3seg.splats import ARRAYS, Splats
+from b3seg.splats import ARRAYS, SH_COEFFICIENTS, Splats
 
 _ROW_SHAPES: dict[str, list[tuple[int, ...]]] = {
     "wxyz": [(4,)],
     "opacity_logits": [()],
-    "sh_rest": [(3, k) for k in (0, 3, 8, 15, 24)],
+    "sh_rest": [(3, k) for k in SH_COEFFICIENTS],
 }
 
 
@@ -44,8 +43,7 @@ def load(path: str | os.PathLike[str], *, level: int | None = None) -> Scene:
     """
     file = scene_file(Path(path))
     contents = formats.read(file, level)
-    origins = tuple(_Origin(part, part.resolve(), _identity(part)) for part in (file, *contents.parts))
-    return Scene(Rows(contents), origins)
+    return Scene(Rows(contents), tuple(map(Origin.of, (file, *contents.parts))))
 
 
 class Scene(Splats):
@@ -54,7 +52,7 @@ class Scene(Splats):
     A subset or an edit only notes its rows and their new values, and copies an array when that is first used.
     """
 
-    def __init__(self, rows: Rows, origins: tuple[_Origin, ...] = ()) -> None:
+    def __init__(self, rows: Rows, origins: tuple[Origin, ...] = ()) -> None:
         self._rows = rows
         self._contents = rows.contents
         self._origins = origins
@@ -246,24 +244,6 @@ class Scene(Splats):
             except ValueError:
                 raise InputError(f"{name} must be numbers of shape {shape}, or one row of them.") from None
         return checked
-
-
-@dataclass(frozen=True)
-class _Origin:
-    path: Path  # as the user gave it
-    resolved: Path  # still right after a change of working folder
-    identity: tuple[int, ...]  # still right after the file is renamed
-
-    def is_at(self, path: Path) -> bool:
-        with suppress(OSError):
-            return _identity(path) == self.identity or path.samefile(self.resolved)
-        return False
-
-
-def _identity(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    # Size and time too, since a deleted file's inode is soon given to another.
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _checked_index(rows: ArrayLike, count: int) -> np.ndarray:

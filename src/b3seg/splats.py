@@ -10,6 +10,7 @@ from b3seg.arrays import Bools, Floats
 from b3seg.lazy import lazy
 
 SH_C0 = 0.28209479177387814
+SH_COEFFICIENTS = (0, 3, 8, 15, 24)  # in each channel of `sh_rest`, by degree
 ARRAYS = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")  # the per-splat fields
 _FLAT = -19.99  # a log scale; compressed PLY stores -inf as -20
 
@@ -23,7 +24,7 @@ class Splats:
     wxyz: Floats  # [N, 4], not necessarily of unit length
     opacity_logits: Floats  # [N]; +-inf are valid
     sh_dc: Floats  # [N, 3]; the base colour is 0.5 + SH_C0 * sh_dc
-    sh_rest: Floats  # [N, 3, K] with K in 0, 3, 8, 15, 24; may be a strided view of a mapped file
+    sh_rest: Floats  # [N, 3, K] with K in SH_COEFFICIENTS; may be a strided view of a mapped file
     # How the scene was trained to be drawn. 0: plain 3DGS, which widens every splat by 0.3 px^2. Otherwise
     # the variance in px^2 to widen by, with the opacity lowered to match: 0.1 in Mip-Splatting.
     antialiasing: float = 0.0

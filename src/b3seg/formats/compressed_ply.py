@@ -12,7 +12,7 @@ import numpy as np
 from b3seg.arrays import Bools, Bytes, Floats, Ints
 from b3seg.formats import blocks, packing, ply, units
 from b3seg.formats.contents import Contents, FileBytes, Unreadable
-from b3seg.formats.inria_ply import rest_columns
+from b3seg.formats.ply_columns import rest_columns, rest_names
 from b3seg.splats import SH_C0, Splats
 
 _CHUNK = 256
@@ -50,19 +50,15 @@ def read(header: ply.Header, data: FileBytes) -> Contents:
 
 def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -> None:
     rows, rest = _chunk_order(splats, rows), 3 * splats.sh_rest.shape[2]
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        *(f"comment {line}" for line in comments),
+    declarations = [
         f"element chunk {-(-len(rows) // _CHUNK)}",
         *(f"property float {name}" for name in _BOUNDS),
         f"element vertex {len(rows)}",
         *(f"property uint {name}" for name in _WORDS),
         *[f"element sh {len(rows)}"] * bool(rest),
-        *(f"property uchar f_rest_{index}" for index in range(rest)),
-        "end_header\n",
+        *(f"property uchar {name}" for name in rest_names(rest)),
     ]
-    file.write("\n".join(header).encode())
+    file.write(ply.new_header(declarations, comments))
     for table in zip(*blocks.each(lambda span: _encode(splats, rows[span]), len(rows)), strict=True):
         file.writelines(block.reshape(-1).data for block in table)
 
@@ -103,8 +99,10 @@ def _decode(words: Ints, bounds: Floats, sh_bytes: Bytes, out: Splats, rows: sli
     # (byte + 0.5) / 32 - 4 in 64ths, but the end bytes mean -4 and 4. All of it is exact.
     stored = sh_bytes[rows]
     steps = stored.astype(np.int16)
-    steps += steps - 255
-    steps += (stored == 255).view(np.int8) - (stored == 0).view(np.int8)
+    steps += steps  # in place: with more temporaries, malloc hands their pages back after every block
+    steps -= 255
+    steps += (stored == 255).view(np.int8)
+    steps -= (stored == 0).view(np.int8)
     np.multiply(steps, np.float32(1 / 64), out=out.sh_rest[rows].reshape(stored.shape))
 
 

@@ -1,14 +1,15 @@
-"""Open an input file, and turn whatever goes wrong with it into one plain message."""
+"""Find, open and recognise an input file, and turn whatever goes wrong with it into one plain message."""
 
 import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
 from b3seg.errors import InputError
-from b3seg.formats.contents import FileBytes, Unreadable
+from b3seg.formats.contents import REDO, FileBytes, Unreadable
 
 # Where a folder keeps its scene, in order of preference: Inria and its forks, gsplat, SOG, nerfstudio.
 _IN_A_FOLDER = (
@@ -20,6 +21,30 @@ _IN_A_FOLDER = (
     "point_cloud.ply",
     "splat.ply",
 )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file that was read, and must never be overwritten."""
+
+    path: Path  # as the user gave it
+    resolved: Path  # still right after a change of working folder
+    identity: tuple[int, ...]  # still right after the file is renamed
+
+    @classmethod
+    def of(cls, path: Path) -> "Origin":
+        return cls(path, path.resolve(), _identity(path))
+
+    def is_at(self, path: Path) -> bool:
+        with suppress(OSError):
+            return _identity(path) == self.identity or path.samefile(self.resolved)
+        return False
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    # Size and time too, since a deleted file's inode is soon given to another.
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def scene_file(path: Path) -> Path:
@@ -48,7 +73,7 @@ def mapped(path: Path, wanted: str) -> Iterator[FileBytes]:
             kind = "a folder" if S_ISDIR(status.st_mode) else "not an ordinary file"
             raise Unreadable(f"it is {kind}. Give the path of {wanted}.")
         if status.st_size == 0:
-            raise Unreadable("the file is empty. Export or copy it again.")
+            raise Unreadable(f"the file is empty. {REDO}")
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         yield data

@@ -16,7 +16,7 @@ from b3seg.arrays import Floats, Ints
 from b3seg.formats import blocks, gltf, spz, units
 from b3seg.formats.contents import REDO, Contents, Source, Unreadable
 from b3seg.formats.limits import check_count
-from b3seg.splats import ARRAYS, SH_C0, Splats
+from b3seg.splats import ARRAYS, SH_C0, SH_COEFFICIENTS, Splats
 
 MAX_PRIMITIVES = 4096
 _LEAST_BYTES = 4  # of the file for each splat placed, since a mesh may be placed many times
@@ -57,8 +57,8 @@ def write(file: BinaryIO, splats: Splats, rows: Ints, comments: Sequence[str]) -
     widths = {name: width for name, (_, width) in attributes.items()}
     widths |= {f"{_EXTENSION}:{name}": 3 for name in _SH_NAMES[1 : 1 + coefficients]}
     corners = blocks.each(lambda span: _corners(positions(span)), count)
-    document = _document(widths, count, _corners(np.concatenate(corners)) if count else None)
-    file.write(gltf.opening(document, document["buffers"][0]["byteLength"] if count else 0))
+    mesh = _mesh(widths, count, _corners(np.concatenate(corners))) if count else {}  # no array may be empty
+    file.write(gltf.opening({"extensionsUsed": [_EXTENSION], **mesh}))
     for encode, _ in attributes.values():
         file.writelines(block.data for block in blocks.stream(encode, blocks.slices(count)))
 
@@ -117,7 +117,7 @@ def _count(document: gltf.Document, primitive: Any) -> int:
 def _primitive(document: gltf.Document, primitive: Any) -> Splats:
     """A primitive's splats, after the half turn. Drafts of the extension began its names with "_"."""
     indices = {name.rpartition(":")[2].lstrip("_"): index for name, index in primitive["attributes"].items()}
-    coefficients = max(k for k in (0, 3, 8, 15, 24) if indices.keys() >= {*_SH_NAMES[1 : k + 1]})
+    coefficients = max(k for k in SH_COEFFICIENTS if indices.keys() >= {*_SH_NAMES[1 : k + 1]})
     colour = _SH_NAMES[0] if _SH_NAMES[0] in indices else "COLOR_0"
     opacity = "OPACITY" if "OPACITY" in indices else "COLOR_0"
     higher = _SH_NAMES[1 : 1 + coefficients]
@@ -186,36 +186,13 @@ def _corners(points: Floats) -> Floats:
     return np.array([[axis.min() for axis in points.T], [axis.max() for axis in points.T]])
 
 
-def _document(widths: dict[str, int], count: int, corners: Floats | None) -> dict[str, Any]:
-    document: dict[str, Any] = {
-        "asset": {"version": "2.0", "generator": "b3seg"},
-        "extensionsUsed": [_EXTENSION],
-    }
-    if corners is None:  # glTF has no empty arrays
-        return document
-    types = {width: name for name, width in gltf.WIDTHS.items()}
-    views: list[dict[str, int]] = []
-    accessors, start = [], 0
-    for name, width in widths.items():
-        accessor = {"bufferView": len(views), "componentType": 5126, "count": count, "type": types[width]}
-        size = 4 * width * count
-        if name == "COLOR_0":
-            accessor, size = {**accessor, "componentType": 5121, "normalized": True}, width * count
-        accessors.append(accessor)
-        views.append({"buffer": 0, "byteOffset": start, "byteLength": size, "target": 34962})
-        start += size
+def _mesh(widths: dict[str, int], count: int, corners: Floats) -> dict[str, Any]:
+    colours = gltf.entry("u1", count, 4) | {"normalized": True}
+    accessors = [colours if name == "COLOR_0" else gltf.entry("<f4", count, widths[name]) for name in widths]
     accessors[0] |= {"min": corners[0].tolist(), "max": corners[1].tolist()}
     primitive = {
         "attributes": {name: index for index, name in enumerate(widths)},
         "mode": 0,
         "extensions": {_EXTENSION: {"kernel": "ellipse", "colorSpace": "srgb_rec709_display"}},
     }
-    return document | {
-        "scene": 0,
-        "scenes": [{"nodes": [0]}],
-        "nodes": [{"mesh": 0}],
-        "meshes": [{"primitives": [primitive]}],
-        "buffers": [{"byteLength": start}],
-        "bufferViews": views,
-        "accessors": accessors,
-    }
+    return gltf.one_mesh(primitive, accessors)

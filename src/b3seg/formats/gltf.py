@@ -20,6 +20,8 @@ WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
 # What a document of the wrong shape raises when it is used.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
+_ASSET = {"version": "2.0", "generator": "b3seg"}
+_VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
 _START = struct.Struct("<4sIII4s")  # magic, version, file length; the first chunk's length and type
 _CHUNK = struct.Struct("<I4s")
 
@@ -100,9 +102,36 @@ class Document:
             pending += [(child, matrix) for child in reversed(node.get("children", []))]
 
 
-def opening(document: dict[str, Any], binary_bytes: int) -> bytes:
+def entry(dtype: str, count: int, width: int) -> dict[str, Any]:
+    """An accessor for `one_mesh`."""
+    component = next(code for code, kind in COMPONENTS.items() if kind == dtype)
+    kind = next(name for name, size in WIDTHS.items() if size == width)
+    return {"componentType": component, "count": count, "type": kind}
+
+
+def one_mesh(primitive: dict[str, Any], accessors: list[dict[str, Any]], **node: Any) -> dict[str, Any]:
+    """The document of a scene of one primitive, whose arrays follow each other in the binary data."""
+    views, start = [], 0
+    for index, each in enumerate(accessors):
+        size = each["count"] * WIDTHS[each["type"]] * np.dtype(COMPONENTS[each["componentType"]]).itemsize
+        target = _INDEX_BUFFER if index == primitive.get("indices") else _VERTEX_BUFFER
+        views.append({"buffer": 0, "byteOffset": start, "byteLength": size, "target": target})
+        start += size
+    return {
+        "scene": 0,
+        "scenes": [{"nodes": [0]}],
+        "nodes": [{"mesh": 0, **node}],
+        "meshes": [{"primitives": [primitive]}],
+        "buffers": [{"byteLength": start}],
+        "bufferViews": views,
+        "accessors": [{"bufferView": index, **each} for index, each in enumerate(accessors)],
+    }
+
+
+def opening(document: dict[str, Any]) -> bytes:
     """All that comes before the binary data, whose length must be a multiple of four."""
-    text = json.dumps(document, separators=(",", ":")).encode()
+    binary_bytes = sum(buffer["byteLength"] for buffer in document.get("buffers", ()))
+    text = json.dumps({"asset": _ASSET, **document}, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 4)
     length = _START.size + len(text) + (_CHUNK.size + binary_bytes if binary_bytes else 0)
     if length >> 32:

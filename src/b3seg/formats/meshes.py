@@ -11,7 +11,7 @@ from b3seg.arrays import Floats, Ints
 from b3seg.atomic import atomic_file
 from b3seg.camera import unit
 from b3seg.errors import InputError
-from b3seg.formats import gltf
+from b3seg.formats import gltf, ply
 
 # Up by glTF's specification, and for the others by custom.
 UP = {"glb": (0, 1, 0), "obj": (0, 1, 0), "ply": (0, 0, 1), "stl": (0, 0, 1)}
@@ -47,32 +47,16 @@ def _glb(file: BinaryIO, surface: Surface) -> None:
     srgb = surface.colours
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
     arrays = [np.asarray(array, "<f4") for array in (surface.vertices, surface.normals, linear)]
-    accessors: list[dict[str, Any]] = [
-        {"componentType": 5126, "count": len(srgb), "type": "VEC3"} for _ in arrays
-    ]
+    accessors = [gltf.entry("<f4", *array.shape) for array in arrays]
     accessors[0] |= {"min": arrays[0].min(axis=0).tolist(), "max": arrays[0].max(axis=0).tolist()}
     arrays.append(surface.faces.astype("<u4"))
-    accessors.append({"componentType": 5125, "count": surface.faces.size, "type": "SCALAR"})
-    views, start = [], 0
-    for index, array in enumerate(arrays):
-        accessors[index]["bufferView"] = index
-        target = 34963 if array is arrays[-1] else 34962
-        views.append({"buffer": 0, "byteOffset": start, "byteLength": array.nbytes, "target": target})
-        start += array.nbytes
+    accessors.append(gltf.entry("<u4", surface.faces.size, 1))
     primitive = {"attributes": {"POSITION": 0, "NORMAL": 1, "COLOR_0": 2}, "indices": 3, "material": 0}
-    document = {
-        "asset": {"version": "2.0", "generator": "b3seg"},
-        "scene": 0,
-        "scenes": [{"nodes": [0]}],
-        # The half turn that splats get in a GLB, so that the two line up.
-        "nodes": [{"mesh": 0, "rotation": [0, 0, 1, 0]} if surface.in_scene else {"mesh": 0}],
-        "meshes": [{"primitives": [primitive]}],
-        "materials": [{"pbrMetallicRoughness": {"metallicFactor": 0}}],  # glTF's default is metal
-        "buffers": [{"byteLength": start}],
-        "bufferViews": views,
-        "accessors": accessors,
-    }
-    file.writelines([gltf.opening(document, start), *(array.tobytes() for array in arrays)])
+    # The half turn that splats get in a GLB, so that the two line up.
+    node = {"rotation": [0, 0, 1, 0]} if surface.in_scene else {}
+    document = gltf.one_mesh(primitive, accessors, **node)
+    document["materials"] = [{"pbrMetallicRoughness": {"metallicFactor": 0}}]  # glTF's default is metal
+    file.writelines([gltf.opening(document), *(array.tobytes() for array in arrays)])
 
 
 def _obj(file: BinaryIO, surface: Surface) -> None:
@@ -85,19 +69,16 @@ def _obj(file: BinaryIO, surface: Surface) -> None:
 
 
 def _ply(file: BinaryIO, surface: Surface) -> None:
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
+    declarations = [
         f"element vertex {len(surface.vertices)}",
         *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz")),
         *(f"property uchar {name}" for name in ("red", "green", "blue")),
         f"element face {len(surface.faces)}",
         "property list uchar int vertex_indices",
-        "end_header\n",
     ]
     points = np.hstack([surface.vertices, surface.normals]).astype("<f4")
     corners = np.full((len(surface.faces), 1), 3, np.uint8)
-    file.write("\n".join(header).encode())
+    file.write(ply.new_header(declarations))
     file.write(_records(points, np.rint(255 * surface.colours).astype(np.uint8)))
     file.write(_records(corners, surface.faces.astype("<i4")))
 

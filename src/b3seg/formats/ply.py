@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import DTypeLike, NDArray
 
-from b3seg.formats.contents import REDO, FileBytes, Unreadable
+from b3seg.formats.contents import REDO, FileBytes, Unreadable, Unwritable
 from b3seg.formats.limits import check_length
 
 MAX_HEADER_BYTES = 1 << 20
@@ -73,6 +74,15 @@ class Table:
 class File:
     header: Header
     tables: dict[str, Table]
+
+
+def new_header(declarations: Sequence[str], comments: Sequence[str] = ()) -> bytes:
+    """For little-endian rows, from the lines that declare elements and their properties."""
+    notes = [f"comment {line}" for line in comments]
+    text = "\n".join(["ply", "format binary_little_endian 1.0", *notes, *declarations, "end_header\n"])
+    if len(header := text.encode()) > MAX_HEADER_BYTES:
+        raise Unwritable(f"its comments do not fit a PLY header of {MAX_HEADER_BYTES:,} bytes.")
+    return header
 
 
 def read_header(data: FileBytes) -> Header:

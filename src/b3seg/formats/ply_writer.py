@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from b3seg.arrays import Floats, Ints
-from b3seg.formats import blocks, comments, inria_ply, ply, units
+from b3seg.formats import blocks, comments, ply, ply_columns, units
 from b3seg.formats.contents import Unwritable
 from b3seg.formats.rows import Rows
 from b3seg.splats import SH_C0
@@ -59,21 +59,9 @@ def _ending(line: bytes) -> bytes:
 def _float_header(rows: Rows) -> ply.Header:
     splats = rows.contents.splats
     discs = "log_scales" not in rows.patches and splats.are_discs
-    lines = [
-        "ply",
-        "format binary_little_endian 1.0",
-        *(
-            f"comment {line}"
-            for line in comments.for_header(rows.contents.comments, splats.antialiasing, discs)
-        ),
-        "element vertex 0",
-        *(f"property float {name}" for name in inria_ply.usual_columns(splats.sh_rest.shape[2])),
-        "end_header\n",
-    ]
-    text = "\n".join(lines).encode()
-    if len(text) > ply.MAX_HEADER_BYTES:
-        raise Unwritable(f"its comments do not fit a PLY header of {ply.MAX_HEADER_BYTES:,} bytes.")
-    return ply.read_header(text)
+    lines = comments.for_header(rows.contents.comments, splats.antialiasing, discs)
+    columns = [f"property float {name}" for name in ply_columns.usual_columns(splats.sh_rest.shape[2])]
+    return ply.read_header(ply.new_header(["element vertex 0", *columns], lines))
 
 
 def _float_block(part: Rows) -> _Block:
@@ -119,7 +107,7 @@ def _changes(part: Rows, columns: Mapping[str, str]) -> list[tuple[Ints, dict[st
     changes: list[tuple[Ints, dict[str, Floats]]] = []
     for array, mask in changed.items():
         rows = np.flatnonzero(mask)
-        values, names = part[rows].array(array), inria_ply.columns_of(array, columns)
+        values, names = part[rows].array(array), ply_columns.columns_of(array, columns)
         flat = values.reshape(len(rows), int(np.prod(values.shape[1:])))
         new = dict(zip(names, flat.T, strict=False))  # a disc has no third size
         if array == "opacity_logits":
@@ -133,7 +121,7 @@ def _changes(part: Rows, columns: Mapping[str, str]) -> list[tuple[Ints, dict[st
 
 
 def _as_stored(name: str, values: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
-    if name in inria_ply.RGB:
+    if name in ply_columns.RGB:
         values = 0.5 + SH_C0 * values
         return (values if dtype.kind == "f" else units.nearest_bytes(255 * values)).astype(dtype)
     typed = values.astype(dtype)

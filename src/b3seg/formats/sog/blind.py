@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from b3seg.arrays import Bytes, Floats, Ints
-from b3seg.formats import inria_ply
+from b3seg.formats.ply_columns import reserved
 from b3seg.formats.sog.fields import Field
 
 MAX_COLUMNS = 32
@@ -40,7 +40,7 @@ def columns_of(image: Field) -> list[Column]:
         name, kind = field["name"].of(str), field["type"].of(str)
         if kind not in _BYTES or offset + _BYTES[kind] > 4:
             raise field["type"].invalid()
-        if re.fullmatch("[!-~]{1,64}", name) and not inria_ply.reserved(name):
+        if re.fullmatch("[!-~]{1,64}", name) and not reserved(name):
             span = field["range"].numbers(2) if field["range"] else np.array([0.0, 1.0])
             columns.append(Column(name, kind, offset, span))
         else:

@@ -11,10 +11,10 @@ from b3seg.formats.sog import blind
 from b3seg.formats.sog.fields import Field
 from b3seg.formats.sog.images import MAX_PIXELS, PALETTE_COLUMNS, Picture
 from b3seg.formats.sog.store import Store
+from b3seg.splats import SH_COEFFICIENTS
 
 _FRACTIONS = np.arange(256) / 255
 _LOGITS = {2: units.BYTE_LOGITS, 3: units.logit((np.arange(256) / 204) ** 2)}
-_COEFFICIENTS = (0, 3, 8, 15, 24)  # per channel, by SH degree
 _USUAL_PALETTE = 1 << 16
 
 
@@ -101,12 +101,12 @@ def _extras(store: Store, meta: Field, count: int) -> list[tuple[Picture, list[b
 
 def _palette(store: Store, sh: Field, version: int, count: int) -> tuple[Palette, Picture]:
     most = max(_USUAL_PALETTE, min(count, 1 << 24) + PALETTE_COLUMNS)
-    picture = Picture(store, sh["files"][0].file_name(), most * _COEFFICIENTS[-1])
+    picture = Picture(store, sh["files"][0].file_name(), most * SH_COEFFICIENTS[-1])
     coefficients, spare = divmod(picture.width, PALETTE_COLUMNS)
     held = picture.height * PALETTE_COLUMNS
     size = sh["count"].whole() if sh["count"] else held
     # The first files of version 2, like those of version 1, leave the degree to the image's width.
-    expected = [_COEFFICIENTS[sh["bands"].whole(len(_COEFFICIENTS))]] if sh["bands"] else _COEFFICIENTS
+    expected = [SH_COEFFICIENTS[sh["bands"].whole(len(SH_COEFFICIENTS))]] if sh["bands"] else SH_COEFFICIENTS
     if spare or coefficients not in expected or not size <= held <= most:
         raise Unreadable(f"its image {picture.name!r} has the wrong size for its SH palette. {REDO}")
     codebook = _ramps(sh, 1)[0] if version == 1 else _codebook(sh)
