@@ -209,6 +209,10 @@ def test_running_out_of_memory_shrinks_the_batch_and_then_says_so(monkeypatch):
             call()
 
 
+def test_no_cameras_give_no_gains():
+    assert CudaRasteriser(random_splats(5)).gains([], np.ones((5, 2)), np.ones(5)).shape == (0,)
+
+
 def test_arrays_of_the_wrong_size_never_reach_a_kernel():
     raster = CudaRasteriser(random_splats(5))
     frame = raster.frame(OUTSIDE.fitted(8))

@@ -39,6 +39,16 @@ def test_what_a_device_lacks_is_named(gpu, monkeypatch, device, owner, name, val
         Settings.of(device=device)
 
 
+def test_an_old_triton_is_named(monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("triton"), "__version__", "3.4.0")
+    assert "3.5 or newer, not 3.4.0" in devices._triton_lacks()
+
+
+def test_other_faults_are_not_taken_for_a_full_gpu():
+    with pytest.raises(RuntimeError, match="shape"), devices.memory_explained():
+        torch.ones(2).view(3)
+
+
 @pytest.mark.parametrize("command", ["segment room.ply mug -o out", "eval room"])
 def test_a_missing_gpu_is_reported_before_a_missing_file(gpu, monkeypatch, capsys, tmp_path, command):
     monkeypatch.chdir(tmp_path)

@@ -1,14 +1,21 @@
+import gc
 import subprocess
 import sys
 import threading
+import weakref
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
+import torch
 from tiny_models import tiny_sam, tiny_siglip
 
 from b3seg.errors import InputError
 from b3seg.models import Models
 from b3seg.settings import Settings
 from b3seg.vision import sam
+from b3seg.vision.cue import Cue
+from b3seg.vision.layers import Linear
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +47,35 @@ def test_a_fault_in_the_background_reaches_the_caller(names, capfd):
     with pytest.raises(InputError, match="does not fit SAM 2"):
         models.load(text=False)
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
+def test_a_full_gpu_is_explained(names, monkeypatch, error):
+    models, image = Models(Settings.of(**names)), np.zeros((64, 64, 3), np.uint8)
+    seen, (patches,) = models.sam.look(image), models.siglip.look([image])
+    for method in ("__init__", "__call__"):
+        monkeypatch.setattr(Linear, method, Mock(side_effect=error))
+    for call in (
+        lambda: Models(Settings.of(**names)).sam,
+        lambda: models.sam.look(image),
+        lambda: seen.masks([Cue([(9, 9)])]),
+        lambda: models.siglip.words(["mug"]),
+        lambda: models.siglip.embed([image]),
+        lambda: patches.each,
+    ):
+        with pytest.raises(InputError, match=r"too little free memory.*--device cpu"):
+            call()
+
+
+def test_the_weights_go_with_their_last_owner(names):
+    models = Models(Settings.of(**names))
+    parts = [weakref.ref(part) for part in (models.sam.encoder, models.sam.decoder, models.siglip.pictures)]
+    gc.disable()
+    try:
+        del models
+        assert not any(part() for part in parts)
+    finally:
+        gc.enable()
 
 
 def test_start_refuses_a_bad_name():

@@ -1,4 +1,5 @@
 import pytest
+from tiny_models import tiny_siglip
 
 import b3seg
 from b3seg.models import Models
@@ -15,6 +16,11 @@ def test_the_segmenter_gets_the_models_that_were_started(started, table, tmp_pat
     kept = b3seg.preload_models(text=False, mask_model=str(tmp_path))
     assert started == [(kept, False)]
     assert b3seg.Segmenter(table.splats, mask_model=str(tmp_path))._engine.models is kept
+
+
+def test_the_text_model_starts_beside_a_mask_function(started, tmp_path):
+    kept = b3seg.preload_models(mask_model=print, text_model=tiny_siglip(tmp_path))
+    assert started == [(kept, True)]
 
 
 @pytest.mark.parametrize("name", ["nobody/not-cached", "not a name"])

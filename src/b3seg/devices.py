@@ -6,6 +6,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from b3seg.splats import Splats
 
 OLDEST_GPU = (8, 0)  # the compute capability that Triton, and TF32, need
+OLDEST_TRITON = (3, 5)  # before it, a matrix product needs 16 columns, and the kernels' have 8
 
 
 def check(device: str) -> None:
@@ -40,6 +43,22 @@ def rasteriser(splats: Splats, device: str) -> Rasteriser:
     return Rasteriser.of(splats)
 
 
+@contextmanager
+def memory_explained() -> Iterator[None]:
+    """Turn a full GPU into a plain message."""
+    try:
+        yield
+    except RuntimeError as error:
+        import torch
+
+        # Only CUDA's allocator has a class for it; its driver and Apple's GPU say so in words.
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
+        raise InputError(
+            "The GPU has too little free memory. Close other programs that use it, or use --device cpu."
+        ) from error
+
+
 def _interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
@@ -61,8 +80,11 @@ def _cuda_lacks() -> str | None:
 
 
 def _triton_lacks() -> str | None:
+    import triton
     from triton.runtime import driver
 
+    if tuple(map(int, triton.__version__.split(".")[:2])) < OLDEST_TRITON:
+        return f"Triton 3.5 or newer, not {triton.__version__}. Install PyTorch 2.9 or newer"
     try:
         driver.active.get_current_target()  # builds Triton's launcher, the first time
     except Exception as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
@@ -66,10 +66,16 @@ class Models:
 
     @cached_property
     def folders(self) -> list[Path]:
-        settings = self._settings
-        names = [] if _mask_function(settings.mask_model) else [str(settings.mask_model)]
-        names += [settings.text_model, *([settings.rank_model] if self.detects else [])]
-        return [hub.fetch(name) for name in names]
+        return [hub.fetch(name) for name in self.names(text=True)]
+
+    def names(self, text: bool) -> Iterator[str]:
+        """Of the models that a prompt needs. Going past the text model's name fetches that model."""
+        if not _mask_function(self._settings.mask_model):
+            yield str(self._settings.mask_model)
+        if text:
+            yield self._settings.text_model
+            if self.detects:
+                yield self._settings.rank_model
 
     def start(self, text: bool) -> None:
         """Begin `load` in the background.
@@ -130,7 +136,8 @@ class _Slot(Generic[Network]):
         with self._lock:
             if self.network is None:
                 self.fetch()  # a bad name is refused before torch is imported
-                self.network = getattr(_imported(self._module), self._kind)(self._name, self._device)
+                with devices.memory_explained():
+                    self.network = getattr(_imported(self._module), self._kind)(self._name, self._device)
             return self.network
 
 

@@ -14,10 +14,8 @@ def preload_models(preset: Preset = "default", *, text: bool = True, **choices: 
 
     Keep the result until that Segmenter is made. A download, or a fault, waits for the model's first use.
     """
-    settings = Settings.of(preset, **choices)
-    models = Models.shared(settings)
+    models = Models.shared(Settings.of(preset, **choices))
     with suppress(InputError):
-        names = [str(settings.mask_model), *[settings.text_model] * text]
-        if all(map(local, names)) and (not text or not models.detects or local(settings.rank_model)):
+        if all(map(local, models.names(text))):
             models.start(text)
     return models

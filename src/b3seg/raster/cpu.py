@@ -152,8 +152,7 @@ class CpuFrame(Frame):
             ),
             self._parts,
         )
-        image, _ = self._run(columns, None)
-        return Picture(np.moveaxis(image[:3], 0, -1), image[3], image[-1], image[-2])
+        return Picture.of(self._run(columns, None)[0])
 
     def blend(self, values: Floats | Bools) -> Floats:
         columns = values.take(self._rows, axis=0).astype(np.float32, order="C")

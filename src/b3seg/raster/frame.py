@@ -19,6 +19,11 @@ class Picture:
     depth: Floats  # [H, W]: camera z at which half the light is stopped; inf where it never is
     values: Floats  # [H, W]: the blended per-splat values, or alpha if there were none
 
+    @classmethod
+    def of(cls, planes: Floats) -> "Picture":
+        """From [5 or 6, H, W]: red, green, blue, alpha, any values, depth."""
+        return cls(np.moveaxis(planes[:3], 0, -1), planes[3], planes[-1], planes[-2])
+
     def pixels(self, background: tuple[float, float, float] = (0, 0, 0)) -> Bytes:
         """uint8 [H, W, 3] over a colour in 0..1."""
         planes = [self.rgb[..., c] + (1 - self.alpha) * background[c] for c in range(3)]

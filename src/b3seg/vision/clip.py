@@ -8,6 +8,7 @@ from PIL import Image
 from transformers import CLIPModel, CLIPProcessor
 
 from b3seg.arrays import Bytes, Floats
+from b3seg.devices import memory_explained
 from b3seg.vision.hub import load_model, load_processor
 
 
@@ -16,6 +17,7 @@ class Clip:
         self.model = load_model(CLIPModel, name).to(device)
         self.processor = load_processor(CLIPProcessor, name)
 
+    @memory_explained()
     @torch.inference_mode()
     def scores(self, crops: Sequence[Bytes], text: str) -> Floats:
         """CLIP's logit [B] for each crop [H, W, 3]; higher is better. It sees a crop's central square."""

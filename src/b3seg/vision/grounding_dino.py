@@ -6,6 +6,7 @@ from torchvision.ops import box_convert, clip_boxes_to_image, nms  # type: ignor
 from transformers import GroundingDinoForObjectDetection, GroundingDinoProcessor
 
 from b3seg.arrays import Bytes, Floats
+from b3seg.devices import memory_explained
 from b3seg.vision.hub import load_model, load_processor
 
 MIN_SCORE = 0.35  # Grounded SAM 2's box threshold; its text threshold only picks the labels
@@ -18,6 +19,7 @@ class GroundingDino:
         self.model = load_model(GroundingDinoForObjectDetection, name).to(device)
         self.processor = load_processor(GroundingDinoProcessor, name)
 
+    @memory_explained()
     @torch.inference_mode()
     def boxes(self, image: Bytes, text: str) -> Floats:
         """Boxes [B, 4] as x0, y0, x1, y1 in the pixels of `image` [H, W, 3], best first. B may be 0."""

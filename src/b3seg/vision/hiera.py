@@ -1,6 +1,6 @@
 """SAM 2's image encoder: a transformer over windows, whose grid halves from stage to stage."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -32,11 +32,10 @@ class Hiera:
         backbone, widths = model / "vision_encoder.backbone", config.embed_dim_per_stage
         self._engine, first, window = engine, widths[0], config.window_size_per_stage[0]
         self._patch = [engine.put(part) for part in backbone.layer("patch_embed.projection", first, 3, 7, 7)]
-        self._places = backbone.tensor(
-            "pos_embed", 1, first, *config.window_positional_embedding_background_size
-        )
-        self._window_places = backbone.tensor("pos_embed_window", 1, first, window, window)
-        self._positions = lru_cache(2)(self._positions_for)
+        places = backbone.tensor("pos_embed", 1, first, *config.window_positional_embedding_background_size)
+        window_places = backbone.tensor("pos_embed_window", 1, first, window, window)
+        # A bound method here would make a cycle, and the weights would outlive their last owner.
+        self._positions = lru_cache(2)(partial(_positions, engine, places, window_places))
 
         self._stages: list[list[_Block]] = []
         for stage, depth in enumerate(config.blocks_per_stage):
@@ -74,11 +73,12 @@ class Hiera:
         fine, middle, coarse, top = levels
         return fine, middle, coarse + top.repeat_interleave(2, dim=0).repeat_interleave(2, dim=1)
 
-    def _positions_for(self, down: int, across: int) -> Tensor:
-        window = self._window_places.shape[2]
-        places = functional.interpolate(self._places, (down, across), mode="bicubic")
-        places += self._window_places.tile(down // window, across // window)
-        return self._engine.put(places[0].permute(1, 2, 0).contiguous(), self._engine.stream)
+
+def _positions(engine: Engine, places: Tensor, window_places: Tensor, down: int, across: int) -> Tensor:
+    window = window_places.shape[2]
+    grid = functional.interpolate(places, (down, across), mode="bicubic")
+    grid += window_places.tile(down // window, across // window)
+    return engine.put(grid[0].permute(1, 2, 0).contiguous(), engine.stream)
 
 
 class _Block:

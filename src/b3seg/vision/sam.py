@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from b3seg.arrays import Bools, Bytes, Floats
+from b3seg.devices import memory_explained
 from b3seg.lazy import lazy
 from b3seg.vision.checkpoint import Checkpoint
 from b3seg.vision.cue import Cue, Masks
@@ -25,6 +26,7 @@ class Sam:
         self.prompts = prompts = Prompts(model)
         self.places = lru_cache(2)(lambda down, across: engine.put(prompts.places(down, across)))
 
+    @memory_explained()
     @torch.inference_mode()
     def look(self, image: Bytes) -> "SamImage":
         """Encode a picture, the costly step. Masks for any number of cues follow from the result."""
@@ -38,6 +40,7 @@ class SamImage:
     detail: tuple[Tensor, Tensor]
     embedding: Tensor  # [H / 16, W / 16, C]
 
+    @memory_explained()
     @torch.inference_mode()
     def masks(self, cues: Sequence[Cue], prior: Floats | None = None, *, single: bool = False) -> Masks:
         """Three readings of each cue, or with `single` the one that SAM gives for an unambiguous cue.

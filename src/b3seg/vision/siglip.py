@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from b3seg.arrays import Bytes, Floats
+from b3seg.devices import memory_explained
 from b3seg.lazy import lazy
 from b3seg.vision.checkpoint import Checkpoint
 from b3seg.vision.layers import Engine, to_numpy
@@ -29,6 +30,7 @@ class Siglip:
         self.scale = float(model.tensor("logit_scale", 1).exp())
         self.bias = float(model.tensor("logit_bias", 1))
 
+    @memory_explained()
     @torch.inference_mode()
     def words(self, texts: Sequence[str]) -> Floats:
         """Unit vectors [T, D]."""
@@ -41,6 +43,7 @@ class Siglip:
             self._lists[names] = self.words([f"a photo of {name}." for name in names])
         return self._lists[names]
 
+    @memory_explained()
     @torch.inference_mode()
     def look(self, images: Sequence[Bytes]) -> list["Patches"]:
         """Encode pictures of one size, a multiple of `patch`."""
@@ -76,6 +79,7 @@ class Patches:
         """The picture's own unit vector [D]."""
         return self.regions(np.ones((1, *self.shape), np.float32))[0]
 
+    @memory_explained()
     def regions(self, cover: Floats) -> Floats:
         """Unit vectors [R, D] for regions, given the share [R, h, w] of each patch that they cover."""
         bias = self.values.new_tensor(cover).flatten(1).clamp(min=1e-12).log()
@@ -83,6 +87,7 @@ class Patches:
         heads = self.values.unflatten(1, (len(shares), -1)).transpose(0, 1)
         return self._embed((shares @ heads).transpose(0, 1).flatten(1))
 
+    @memory_explained()
     @torch.inference_mode()
     def _embed(self, pooled: Tensor) -> Floats:
         return to_numpy(self.siglip.pictures.finish(pooled))

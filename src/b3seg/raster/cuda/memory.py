@@ -1,7 +1,4 @@
-"""Moving arrays to and from the GPU, and running out of room there."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""Moving arrays to and from the GPU."""
 
 import numpy as np
 import torch
@@ -10,7 +7,6 @@ from torch import Tensor
 
 from b3seg import devices
 from b3seg.arrays import Floats
-from b3seg.errors import InputError
 
 
 def upload(array: ArrayLike, dtype: DTypeLike = np.float32) -> Tensor:
@@ -21,14 +17,3 @@ def upload(array: ArrayLike, dtype: DTypeLike = np.float32) -> Tensor:
 
 def download(tensor: Tensor) -> Floats:
     return tensor.cpu().numpy()
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            "The GPU has too little free memory for one view of this scene. "
-            "Close other programs that use it, or use --device cpu."
-        ) from error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from torch import Tensor
 
 from b3seg.arrays import Bools, Floats, Ints
 from b3seg.camera import Camera
+from b3seg.devices import memory_explained
 from b3seg.raster.cpu import Rasteriser
 from b3seg.raster.cuda.batch import Batch, Tuning
-from b3seg.raster.cuda.memory import download, explained, upload
+from b3seg.raster.cuda.memory import download, upload
 from b3seg.raster.cuda.scene import Resident
 from b3seg.raster.frame import Frame, Picture
 from b3seg.splats import Splats
@@ -44,11 +46,11 @@ class CudaRasteriser(Rasteriser):
     def frame(self, camera: Camera, setback: Floats | None = None) -> Frame:
         return CudaFrame(self, camera, setback)
 
-    @explained()
+    @memory_explained()
     def visibilities(self, cameras: Sequence[Camera]) -> Floats:
         return self._in_batches(cameras, lambda batch: batch.sums()[..., 0])
 
-    @explained()
+    @memory_explained()
     def gains(self, cameras: Sequence[Camera], counts: Floats, weights: Floats, scale: float = 1) -> Floats:
         _check_rows(self, counts, weights)
         arrays = upload(counts), upload(weights)
@@ -56,41 +58,40 @@ class CudaRasteriser(Rasteriser):
 
     def _in_batches(self, cameras: Sequence[Camera], work: Callable[[Batch], Tensor]) -> Floats:
         """All the cameras at once; or half as many at a time, whenever memory runs out."""
-        results, size = [], len(cameras)
+        results, size = list[Any](), len(cameras)
         while cameras:
             try:
-                results.append(download(work(self.batch(cameras[:size]))))
+                results.extend(download(work(self.batch(cameras[:size]))))
                 cameras = cameras[size:]
             except torch.OutOfMemoryError:
                 if not (size := min(size, len(cameras)) // 2):
                     raise
-        return np.concatenate(results)
+        return np.array(results)
 
 
 class CudaFrame(Frame):
-    @explained()
+    @memory_explained()
     def __init__(self, raster: CudaRasteriser, camera: Camera, setback: Floats | None) -> None:
         super().__init__(camera)
         self._raster, self._batch = raster, raster.batch([camera], setback)
 
-    @explained()
+    @memory_explained()
     def picture(self, values: Floats | Bools | None = None) -> Picture:
         colours = self._batch.colours()
         columns = [colours, colours.new_ones(len(colours), 1)]
         columns += [] if values is None else [self._shown(values)]
-        image = download(self._batch.image(torch.cat(columns, dim=1)))
-        return Picture(np.moveaxis(image[:3], 0, -1), image[3], image[-1], image[-2])
+        return Picture.of(download(self._batch.image(torch.cat(columns, dim=1))))
 
-    @explained()
+    @memory_explained()
     def blend(self, values: Floats | Bools) -> Floats:
         image = download(self._batch.image(self._shown(values))[:-1])
         return image[0] if values.ndim == 1 else np.moveaxis(image, 0, -1)
 
-    @explained()
+    @memory_explained()
     def visibility(self) -> Floats:
         return download(self._batch.sums()[0, :, 0])
 
-    @explained()
+    @memory_explained()
     def _sums(self, maps: Floats | Bools) -> Floats:
         return download(self._batch.sums(upload(maps, bool if maps.dtype == bool else np.float32))[0])
 
