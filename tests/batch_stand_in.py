@@ -1,6 +1,7 @@
-"""A segmenter that knows three balls by name. As `--mask-model batch_stand_in:install`, a worker takes it up.
+"""A segmenter that knows three balls by name. Beside each scene, `log.txt` notes what it was asked.
 
-Beside each scene, `log.txt` notes what it was asked.
+With BATCH_STAND_IN set, importing this puts it in place: `--mask-model batch_stand_in:install` makes a
+Ray worker do so.
 """
 
 import os

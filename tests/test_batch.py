@@ -21,7 +21,10 @@ import pytest
 from batch_stand_in import LABELS, SCENE
 from selections import ring
 
+from b3seg import InputError
 from b3seg.batch import store
+from b3seg.batch.job import Recipe
+from b3seg.batch.worker import Worker
 from b3seg.cli import main
 
 
@@ -307,6 +310,13 @@ def test_a_warning_if_the_rests_will_not_fit(run, monkeypatch):
         shutil, "disk_usage", lambda _: SimpleNamespace(free=Path("a.ply").stat().st_size + 1)
     )
     assert "--no-rest" not in run("a.ply,red").err and "--no-rest" in run("b.ply,red", "b.ply,blue").err
+
+
+def test_a_worker_on_another_disk_or_release_refuses():
+    with pytest.raises(InputError, match="does not see elsewhere"):
+        Worker(Recipe()).start(Path("elsewhere/state"), "9")
+    with pytest.raises(InputError, match="Install 9 there"):
+        Worker(Recipe()).start(Path(), "9")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """A real cluster of two nodes on loopback, with a stand-in for the networks."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +40,20 @@ def test_two_nodes_outlast_a_killed_worker_and_a_scene_that_kills_every_one(tmp_
     assert [asked.count(row.replace(",", " ")) for row in [*wanted, "poison.ply,red"]] == [1, 2, 1, 1, 1, 2]
     assert len(set(nodes)) == 2 and set(threads) == {"1"}
     assert not list((tmp_path / "out/.b3seg-batch/drafts").iterdir())
+
+
+def test_a_private_cluster_says_why_its_worker_cannot_start(tmp_path):
+    SCENE.save(tmp_path / "a.ply")
+    line = "-m b3seg batch a.ply red -o out --mask-model missing:masks --ray --quiet"
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as scratch:
+        environment = os.environ | {"RAY_TMPDIR": scratch}
+        ran = subprocess.run(
+            [sys.executable, *line.split()], cwd=tmp_path, env=environment, capture_output=True, timeout=300
+        )
+        logs = {path.name for path in Path(scratch).rglob("logs/*")}
+    assert (ran.returncode, ran.stdout) == (2, b"")
+    assert ran.stderr.startswith(b"Cannot import the mask model missing:masks")
+    assert "raylet.out" in logs and "dashboard.log" not in logs  # that server asks the clouds where it runs
 
 
 @pytest.mark.parametrize(

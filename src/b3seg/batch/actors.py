@@ -17,6 +17,7 @@ from b3seg.batch.worker import Worker
 from b3seg.errors import InputError
 
 CORES = 4  # to a worker, unless the user says
+_MOST_CORES = 2 * CORES - 1  # as many as a group can have; a GPU's worker leaves the others free
 _PATIENCE = 30  # seconds before saying that no worker has started
 _PASSED_ON = ("B3SEG_FLOAT32", "OPENBLAS_THREAD_TIMEOUT")
 
@@ -40,22 +41,22 @@ class OnRay:
 
     def sizes(self, nodes: Sequence[Mapping[str, float]], gpus: bool) -> list[int]:
         """The cores of each worker, the largest first so that they find room."""
-        sizes: list[int] = []
-        for node in nodes:
-            if cores := int(node.get("CPU", 0)):
-                most = int(node.get("GPU", 0)) if gpus else cores
-                count = min(
-                    most, cores // self.cores if self.cores else cores if gpus else max(1, cores // CORES)
-                )
-                sizes += [self.cores or min(cores // count, 2 * CORES - 1) for _ in range(count)]
+        sizes = sorted((size for node in nodes for size in self._shares(node, gpus)), reverse=True)
         if self.workers:  # those that do not fit wait, which is what makes a cluster grow
-            return list(islice(cycle(sorted(sizes, reverse=True) or [self.cores or CORES]), self.workers))
+            return list(islice(cycle(sizes or [self.cores or CORES]), self.workers))
         if not sizes:
             raise InputError(
                 f"No Ray node has {'a GPU and ' * gpus}{f'{self.cores} cores' if self.cores else 'a core'}. "
                 "Change --device or --cores, or give --workers if the cluster grows on demand."
             )
-        return sorted(sizes, reverse=True)
+        return sizes
+
+    def _shares(self, node: Mapping[str, float], gpus: bool) -> list[int]:
+        if not (cores := int(node.get("CPU", 0))):
+            return []
+        count = int(node.get("GPU", 0)) if gpus else max(1, cores // (self.cores or CORES))
+        size = self.cores or min(max(1, cores // max(count, 1)), _MOST_CORES)
+        return [size] * min(count, cores // size)
 
 
 @dataclass(eq=False)
@@ -71,7 +72,8 @@ class _Pool:
     def __init__(self, sizes: Sequence[int], recipe: Recipe, store: Store, say: Say) -> None:
         import ray
 
-        self._ray, self._kind = ray, ray.remote(Worker)
+        self._ray = ray
+        self._kind: Any = ray.remote(Worker)
         self._recipe, self._store, self._say = recipe, store, say
         self._calls: dict[Any, _Actor] = {}
         self._idle: list[_Actor] = []

@@ -55,6 +55,8 @@ def _session(address: str) -> Iterator[None]:
     if address == LOCAL:
         # Other users of this machine could run their own code on an open cluster.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        os.environ.setdefault("RAY_worker_niceness", "0")  # the priority of a run without Ray
+        os.environ.setdefault("RAY_enable_worker_prestart", "0")  # they would lack the thread counts
         # With no TPU, Ray asks no metadata service for its kind.
         options = {"include_dashboard": False, "object_store_memory": _OBJECT_STORE, "resources": {"TPU": 0}}
     elif address != "auto":

@@ -75,7 +75,8 @@ class Worker:
             name: getattr(self._recipe, name) for name in ("split_edges", "format", "label_column", "rest")
         }
         facts = export(draft, scene, found, **shape)
-        return Outcome("done", objects=[each | {"file": each["file"].name} for each in facts["objects"]])
+        objects = [each | {"file": each["file"].name} for each in facts["objects"]]
+        return Outcome("done", scene.losses(self._recipe.format) or "", objects=objects)
 
     def _find(self, segmenter: Segmenter, job: Job) -> list[Selection]:
         start: dict[str, Any] = {"camera": job.camera, "seed": self._recipe.seed}
@@ -92,7 +93,8 @@ class Worker:
             if self._loaded:
                 self._loaded = None
                 gc.collect()  # so that two scenes are never in memory at once
-            self._opened, choices = wanted, self._choices | ({"cameras": job.cameras} if job.cameras else {})
+            self._opened = wanted
+            choices: dict[str, Any] = {**self._choices, "cameras": job.cameras}
             try:
                 scene = b3seg.load(job.scene, level=self._recipe.level)
                 self._loaded = scene, b3seg.Segmenter(scene, up=self._recipe.up, **choices)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 from typer.core import TyperCommand
 
+from b3seg import devices
 from b3seg.batch.job import Recipe, Row
 from b3seg.cli import options as o
 from b3seg.cli.export import ResultOptions
@@ -91,8 +92,8 @@ def batch(
     from b3seg.batch.store import Store
 
     started, common, out = time.perf_counter(), result.common, result.common.out
-    runner = _runner(ray, workers, cores)
-    models.context.params.pop("device")  # it is for each worker to check: this machine may have no GPU
+    runner = _runner(ray, workers, cores, models.device)
+    models.context.params.pop("device")  # `read` would check it, but on Ray this machine needs no GPU
     shape = result.split_edges, result.format, result.label_column, not no_rest
     recipe = Recipe(models.read(), models.device, models.seed, o.read_up(up), common.level, *shape)
     rows, tables = _rows(arguments, prompts or [], every, out)
@@ -100,7 +101,7 @@ def batch(
     _conclude(done, output, time.perf_counter() - started, out)
 
 
-def _runner(address: str | None, workers: int | None, cores: int | None) -> "Runner":
+def _runner(address: str | None, workers: int | None, cores: int | None, device: str) -> "Runner":
     from b3seg.batch import actors, cluster, local
 
     if address is not None:
@@ -108,6 +109,7 @@ def _runner(address: str | None, workers: int | None, cores: int | None) -> "Run
         return actors.OnRay(address, workers, cores).run
     if workers or cores:
         raise InputError("--workers and --cores are for Ray. Add --ray, or leave them out.")
+    devices.check(device)
     return local.in_process
 
 
