@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,12 @@ def cast(scene_name):
     return stages
 
 
+def frame_of(stage, plot, number):
+    """The copy enters in the second frame, so that the words have one answer in the first."""
+    return stage.frame(plot if number else replace(plot, twin=lambda _: None), number)
+
+
 def start_view(stage, scene, labels):
-    """From above the side that is turned away from the copy."""
     centre = scene.means[labels == OBJECT].mean(axis=0)
     eye = centre + stage.radius * np.array([1.5, -2.5, 2.5]) @ stage.axes
     return {"eye": eye, "target": centre, "up": stage.axes[2]}
@@ -59,7 +64,7 @@ def score(mask, labels, scene):
 
 
 def in_memory(name, stage, plot, count):
-    scene, labels = stage.frame(plot, 0)
+    scene, labels = frame_of(stage, plot, 0)
     camera, started = b3seg.Camera.look_at(**start_view(stage, scene, labels)), time.perf_counter()
     first = b3seg.Segmenter(scene).segment(name, camera=camera)
     costs = [time.perf_counter() - started]
@@ -71,7 +76,7 @@ def in_memory(name, stage, plot, count):
         0,
     )
     for number in range(1, count):
-        scene, labels = stage.frame(plot, number)
+        scene, labels = frame_of(stage, plot, number)
         frame = tracker.step(scene)
         mask = frame.selection.mask if frame.selection else np.zeros(len(scene), bool)
         scores.append(score(mask, labels, scene))
@@ -88,7 +93,7 @@ def command(count):
     with tempfile.TemporaryDirectory() as scratch:
         folder, truths = Path(scratch), []
         for number in range(count):
-            scene, labels = stage.frame(plot, number)
+            scene, labels = frame_of(stage, plot, number)
             b3seg.Scene.from_splats(scene).save(folder / "frames" / f"frame_{number}.ply")
             truths.append((labels == OBJECT, scene.opacities))
             if not number:

@@ -108,8 +108,13 @@ def test_a_part_stays_a_part(stage):
 
 @pytest.mark.parametrize("kept", [[OBJECT], [OBJECT, TWIN]])
 def test_performers_without_a_set(stage, kept):
-    frames = [stage.frame(PLOTS["twins crossing"], number) for number in range(6, 12)]
-    assert_followed(followed([subset(frame, np.isin(frame[1], kept)) for frame in frames]))
+    frames = [
+        stage.frame(replace(PLOTS["tumbling"], twin=lambda n: Pose(x=3, y=1.7, tilt=9 * n)), n)
+        for n in range(6, 12)
+    ]
+    results = followed([subset(frame, np.isin(frame[1], kept)) for frame in frames])
+    assert_followed(results)
+    assert results[-1][0].selection.up.tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-3, 0), (1e3, 0), (1, 3000)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -54,8 +54,8 @@ class Pursuit:
     world: Rigid
     course: Course
     twins: Sequence[Course]
-    spin: Floats = field(default_factory=lambda: np.eye(3))  # the object's last turn
-    usual: float = 1.0  # the share that its last fit matched
+    spin: Floats  # the object's last turn
+    usual: float  # the share that its last fit matched
 
     def sighting(self) -> Sighting | None:
         """Where it was heading, unless a twin has the better claim there; else wherever its looks are."""

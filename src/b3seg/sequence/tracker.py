@@ -17,11 +17,12 @@ from b3seg.scene import Scene
 from b3seg.selection import Marks, Selection
 from b3seg.sequence.by_row import rows_correspond
 from b3seg.sequence.carry import Carried
+from b3seg.sequence.cloud import Cloud
 from b3seg.sequence.identity import SLACK, Course, advanced
 from b3seg.sequence.memory import Memory
 from b3seg.sequence.motion import Rigid
 from b3seg.sequence.networks import Networks
-from b3seg.sequence.palette import Place, Votes
+from b3seg.sequence.palette import TWIN, Place, Votes
 from b3seg.sequence.pursuit import Pursuit
 from b3seg.sequence.recovery import Recovery
 from b3seg.sequence.world import world_motion
@@ -81,8 +82,7 @@ class Tracker:
         """The next frame. If the object is lost in it, go on: it may come back."""
         started, scene, last = time.perf_counter(), _checked(scene), self._last
         glance, share = last.glance(scene)
-        before = self._glance[~last.selection.mask[self._glance.rows]]
-        self._world = world = world_motion(before, glance, scene, self._world)
+        self._world = world = world_motion(self._scenery(), glance, scene, self._world)
         votes = Votes(last.palette, glance, share)
         pursuit = Pursuit(last, scene, votes, world, self._course, self._twins, self._spin, self._usual)
         result, searched = self._by_row(scene) or self._by_motion(pursuit), False
@@ -105,6 +105,15 @@ class Tracker:
     def skip(self) -> None:
         """Let a frame go by unseen, so that things are expected further on in the next."""
         self._course, self._twins = self._course.to(None), [twin.to(None) for twin in self._twins]
+
+    def _scenery(self) -> Cloud:
+        """A sample of the last frame without the object and its copies. Scraps of those are no scenery."""
+        glance, radius = self._glance, self._last.ball.radius
+        kept = ~(own := self._last.selection.mask[glance.rows])
+        for twin in self._twins:
+            if twin.likeness > TWIN:
+                kept &= ~Ball(twin.centre, radius).holds(glance.points, 1.3)
+        return glance[kept & (kept.sum() > 0.1 * own.sum())]
 
     def _by_row(self, scene: Splats) -> tuple[Method, Memory] | None:
         last = self._last
