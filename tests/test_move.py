@@ -113,7 +113,7 @@ def test_a_far_cloud_of_floaters_does_not_stretch_the_box():
 
 
 def test_up_is_estimated_from_a_sample_of_a_large_scene(monkeypatch, table):
-    monkeypatch.setattr("b3seg.edits.box._ENOUGH", len(table.splats) // 4)
+    monkeypatch.setattr("b3seg.upward._ENOUGH", len(table.splats) // 4)
     scene = b3seg.Scene.from_splats(table.splats).with_values([0], means=np.nan)
     box = b3seg.oriented_box(scene, b3seg.Selection.from_mask(scene, table.labels == 1))
     assert box.axes[2, 2] > 0.999

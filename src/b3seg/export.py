@@ -18,8 +18,8 @@ def export(
     folder: Path, scene: Scene, selections: Sequence[Selection], *, split_edges: bool, **choices: Any
 ) -> dict[str, Any]:
     """`choices` are those of `write_result`."""
-    from b3seg.edits.box import up_of
     from b3seg.report import exportable, write_result
+    from b3seg.upward import up_of
 
     others = [each.others for each in selections]
     selections = exportable(scene, selections)

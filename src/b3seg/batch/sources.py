@@ -3,31 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from b3seg.batch.job import Row
 from b3seg.batch.store import is_result
-from b3seg.formats import TARGETS
-from b3seg.formats.files import scene_file
-
-_ENDINGS = (*(target.ending for target in TARGETS.values()), ".ksplat", ".json")
-
-
-def names_scene(text: str) -> bool:
-    """Whether an argument is meant as a scene. A folder that is merely called like a prompt is not."""
-    if "*" in text or text.lower().endswith(_ENDINGS):
-        return True
-    path = Path(text)
-    return os.path.lexists(path) and (path.name != text or scene_file(path) != path)
-
-
-def split_arguments(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    """Scenes, which a shell may have expanded, and then prompts."""
-    last = max((index for index, text in enumerate(arguments) if names_scene(text)), default=0)
-    return arguments[: last + 1], arguments[last + 1 :]
 
 
 def located(text: str, base: Path) -> Path:

@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from b3seg import devices
 from b3seg.batch.job import Recipe, Row
 from b3seg.cli import options as o
+from b3seg.cli.arguments import names_scene, split_arguments
 from b3seg.cli.export import ResultOptions
 from b3seg.cli.groups import ModelOptions, grouped
 from b3seg.cli.job import read_prompt
@@ -30,7 +31,7 @@ class BatchCommand(TyperCommand):
         filled = list(args)
         for index, (word, following) in enumerate(zip(args, [*args[1:], "-"], strict=False)):
             if word == "--ray" and (
-                following.startswith("-") or _names_table(following) or _names_scene(following)
+                following.startswith("-") or _names_table(following) or names_scene(following)
             ):
                 filled[index] = "--ray=local"
         return super().parse_args(ctx, filled)
@@ -115,11 +116,10 @@ def _runner(address: str | None, workers: int | None, cores: int | None, device:
 
 def _rows(arguments: list[str], prompts: list[str], every: bool, out: Output) -> tuple[list[Row], list[Path]]:
     """With the table that they come from, if any."""
-    from b3seg.batch.sources import split_arguments
     from b3seg.batch.table import read_table
 
     first = arguments[0]
-    if len(arguments) == 1 and not prompts and (_names_table(first) or not _names_scene(first)):
+    if len(arguments) == 1 and not prompts and (_names_table(first) or not names_scene(first)):
         return read_table(Path(first), out.progress, every), [Path(first)]
     if _names_table(first):
         raise InputError(f"{first} is a table, which has its own scenes and prompts. Give it alone.")
@@ -132,12 +132,6 @@ def _rows(arguments: list[str], prompts: list[str], every: bool, out: Output) ->
 
 def _names_table(text: str) -> bool:
     return text.lower().endswith(_TABLES)
-
-
-def _names_scene(text: str) -> bool:
-    from b3seg.batch.sources import names_scene
-
-    return names_scene(text)
 
 
 def _conclude(done: "Batch", folder: Path, seconds: float, out: Output) -> None:

@@ -206,12 +206,6 @@ def _read_angles(text: str | None) -> float | tuple[float, ...]:
 
 
 def _top(format: str, axis: str | None) -> tuple[float, ...]:
-    """The direction in memory that becomes `axis`, or the format's own up, in the file."""
     from b3seg.formats import named
 
-    ending = named(format).ending
-    try:
-        x, y, z = o.read_up(axis) or (0.0, 1.0 if ending in (".glb", ".spz") else -1.0, 0.0)
-    except InputError as error:
-        raise InputError(str(error).replace("--up", "--upright-axis", 1)) from None
-    return (-x, -y, z) if ending == ".glb" else (x, y, z)  # GLB is written with a half turn
+    return named(format).top(o.read_up(axis, "--upright-axis"))

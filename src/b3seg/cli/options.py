@@ -111,15 +111,15 @@ def numbers(text: str, name: str, example: str) -> tuple[float, ...]:
     raise InputError(f'{name} is "{text}". Give {count} numbers with commas between, like {name} {example}.')
 
 
-def read_up(text: str | None) -> tuple[float, ...] | None:
+def read_up(text: str | None, name: str = "--up") -> tuple[float, ...] | None:
     if text is None:
         return None
     if axis := re.fullmatch(r"([+-]?)([xyz])", text.lower()):
         return tuple(float(f"{axis[1]}1") if name == axis[2] else 0.0 for name in "xyz")
     with suppress(InputError):
-        if any(vector := numbers(text, "--up", "0,1,0")):
+        if any(vector := numbers(text, name, "0,1,0")):
             return vector
-    raise InputError(f'--up is "{text}". Give an axis, like z or -y, or a direction, like 0,0.9,0.4.')
+    raise InputError(f'{name} is "{text}". Give an axis, like z or -y, or a direction, like 0,0.9,0.4.')
 
 
 def read_mask(path: Path, *, may_be_empty: bool = False) -> "Bools":

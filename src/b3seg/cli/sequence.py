@@ -10,6 +10,7 @@ from typer import Argument, Exit
 
 import b3seg
 from b3seg.cli import options as o
+from b3seg.cli.arguments import split_arguments
 from b3seg.cli.groups import CameraOptions, Common, ModelOptions, Pointing, grouped
 from b3seg.cli.job import Job, give_up, read_prompt
 from b3seg.cli.output import Output
@@ -94,8 +95,6 @@ def sequence(
 
 def _split(arguments: Sequence[str], other_ways: int) -> tuple[Sequence[str], list[str]]:
     """The frames, and the prompt if there is one."""
-    from b3seg.batch.sources import split_arguments
-
     sources, words = split_arguments(arguments)
     if bool(words) + other_ways != 1:
         raise InputError(

@@ -1,7 +1,6 @@
 """Where an object is: its body without strays, and the box round it."""
 
-from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +10,13 @@ from b3seg import geometry
 from b3seg.arrays import Floats, Ints
 from b3seg.camera import perpendicular, unit
 from b3seg.edits.target import selected_rows
-from b3seg.search.bearings import Bearings, direction
+from b3seg.search.bearings import direction
 from b3seg.selection import Selection
-from b3seg.splats import ARRAYS, Splats
+from b3seg.splats import Splats
+from b3seg.upward import up_of
 
 _FAINT = 0.1  # of the highest opacity
 _STRAY = 0.003  # of the whole opacity; a clump with less does not count towards the extent
-_ENOUGH = 200_000  # splats, to tell which way is up
-_ESTIMATES: WeakKeyDictionary[Splats, Floats] = WeakKeyDictionary()  # of up
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,27 +58,6 @@ def oriented_box(scene: Splats, selection: Selection, *, up: ArrayLike | None = 
     local = axes @ points.T
     low, high = local.min(axis=1), local.max(axis=1)
     return Box((low + high) / 2 @ axes, axes, high - low)
-
-
-def up_of(scene: Splats, selection: Selection | None, up: ArrayLike | None) -> Floats:
-    """As given, or as the selection recorded it, or else estimated."""
-    if up is None and selection is not None:
-        up = selection.up
-    if up is not None:
-        return direction(up)
-    if scene not in _ESTIMATES:
-        _ESTIMATES[scene] = Bearings(_thinned(scene)).up()
-    return _ESTIMATES[scene]
-
-
-def _thinned(scene: Splats) -> Splats:
-    """A sample of a large scene, its splats enlarged to cover as much."""
-    if len(rows := np.flatnonzero(scene.drawable)) <= _ENOUGH:
-        return scene
-    growth = np.float32(np.log(len(rows) / _ENOUGH) / 2)
-    rows = np.sort(np.random.default_rng(0).choice(rows, _ENOUGH, replace=False))
-    sample = Splats(*(getattr(scene, name)[rows] for name in ARRAYS))
-    return replace(sample, log_scales=sample.log_scales + growth)
 
 
 def level_axes(up: Floats) -> Floats:

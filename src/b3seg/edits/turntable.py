@@ -10,12 +10,13 @@ from scipy.spatial.transform import Rotation
 from b3seg import geometry
 from b3seg.arrays import Floats
 from b3seg.camera import Camera, perpendicular, unit
-from b3seg.edits.box import body, oriented_box, up_of
+from b3seg.edits.box import body, oriented_box
 from b3seg.edits.target import selected_rows
 from b3seg.errors import InputError
 from b3seg.raster import Rasteriser
 from b3seg.selection import Selection
 from b3seg.splats import Splats
+from b3seg.upward import up_of
 
 _FOV = 40.0
 _ELEVATION = math.radians(22)

@@ -37,8 +37,18 @@ class Target:
     keeps_comments: bool = False
     keeps_antialiasing: bool = False
     losses: str | None = None  # names `losses(splats, rows) -> list[str]`, for those that depend on values
+    up: tuple[float, ...] = (0, -1, 0)  # in the file, by its specification or by custom
+    turned: bool = False  # its writer makes a half turn about z
+
+    def top(self, axis: tuple[float, ...] | None = None) -> tuple[float, ...]:
+        """The direction in memory that becomes `axis`, or the format's own up, in the file."""
+        x, y, z = axis or self.up
+        return (-x, -y, z) if self.turned else (x, y, z)
 
 
+_SPZ = Target(
+    "SPZ", ".spz", "spz:write_v3", sh_degree=4, keeps_antialiasing=True, losses="spz:losses", up=(0, 1, 0)
+)
 TARGETS = {
     "ply": Target("PLY", ".ply", None, sh_degree=4),
     "compressed-ply": Target(
@@ -51,11 +61,13 @@ TARGETS = {
         losses="compressed_ply:losses",
     ),
     "sog": Target("SOG", ".sog", "sog.write:write", keeps_order=False, keeps_antialiasing=True),
-    "spz": Target("SPZ", ".spz", "spz:write_v3", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
-    "spz4": Target("SPZ", ".spz", "spz:write_v4", sh_degree=4, keeps_antialiasing=True, losses="spz:losses"),
+    "spz": _SPZ,
+    "spz4": replace(_SPZ, writer="spz:write_v4"),
     "splat": Target("The .splat format", ".splat", "splat:write", sh_degree=0, losses="splat:losses"),
-    "glb": Target("GLB", ".glb", "glb:write", rounds=False),
+    "glb": Target("GLB", ".glb", "glb:write", rounds=False, up=(0, 1, 0), turned=True),
 }
+# Of the files that hold a whole scene, the longest first.
+ENDINGS = tuple(sorted({*(target.ending for target in TARGETS.values()), ".ksplat"}, key=len, reverse=True))
 
 _READERS_BY_MAGIC = {
     b"ply": "inria_ply:read",

@@ -10,14 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from b3seg.errors import InputError
-from b3seg.formats import TARGETS
+from b3seg.formats import ENDINGS
 from b3seg.formats.files import scene_file
 from b3seg.scene import Scene, load
 from b3seg.splats import Splats
 
 Source = str | os.PathLike[str]
-
-_ENDINGS = tuple(sorted({*(target.ending for target in TARGETS.values()), ".ksplat"}, key=len, reverse=True))
 
 
 def frame_paths(*sources: Source) -> list[Path]:
@@ -30,7 +28,7 @@ def _expanded(path: Path) -> list[Path]:
     """A name that exists is no pattern, whatever it holds."""
     if path.is_dir():
         entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-        files = [entry for entry in entries if entry.name.lower().endswith(_ENDINGS) and not entry.is_dir()]
+        files = [entry for entry in entries if entry.name.lower().endswith(ENDINGS) and not entry.is_dir()]
         if len(files) < 2 and scene_file(path) != path:
             return [path]
         folders = [entry for entry in entries if scene_file(entry) != entry]
@@ -64,7 +62,7 @@ def frame_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _stem(name: str) -> str:
-    return next((name[: -len(ending)] for ending in _ENDINGS if name.lower().endswith(ending)), name)
+    return next((name[: -len(ending)] for ending in ENDINGS if name.lower().endswith(ending)), name)
 
 
 def read_ahead(frames: Iterable[Source | Splats], level: int | None = None) -> Iterator[Callable[[], Scene]]:

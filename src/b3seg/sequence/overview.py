@@ -11,7 +11,6 @@ from PIL import Image
 
 from b3seg.arrays import Bytes, Floats
 from b3seg.camera import unit
-from b3seg.edits.box import up_of
 from b3seg.geometry import Ball
 from b3seg.raster import Rasteriser
 from b3seg.report.page import document
@@ -19,6 +18,7 @@ from b3seg.report.pictures import Tile, grid, outline, tint
 from b3seg.report.result import PREVIEW
 from b3seg.sequence.networks import oblique
 from b3seg.sequence.tracker import Followed
+from b3seg.upward import up_of
 from b3seg.views.vantage import facing
 
 Facts = Mapping[str, Any]

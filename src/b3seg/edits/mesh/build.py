@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from b3seg.edits.box import up_of
 from b3seg.edits.mesh.carve import SKIN, carve, shots_of
 from b3seg.edits.mesh.model import Mesh
 from b3seg.edits.mesh.paint import paint
@@ -14,6 +13,7 @@ from b3seg.edits.target import selected_rows
 from b3seg.errors import InputError
 from b3seg.selection import Selection
 from b3seg.splats import Splats
+from b3seg.upward import up_of
 
 FACES, FEWEST, MOST = 50_000, 100, 300_000
 _FINE = 200_000  # the fewest faces of the block; the unsimplified surface has about as many
