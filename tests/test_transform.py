@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from conftest import random_splats
+from ply_files import columns_of, ply_bytes
 from scipy.spatial.transform import Rotation
 
 import b3seg
@@ -52,3 +53,17 @@ def test_a_stretch_that_overflows_ends_and_breaks_the_rows():
     splats = random_splats(5)
     splats.log_scales[:] = 10
     assert not transformed(splats, affine(TURN * (1e307, 1, 1))).drawable.any()
+
+
+@pytest.mark.parametrize("linear", [3 * TURN, TURN * (1, 2, -3)])
+@pytest.mark.parametrize(("thickness", "notes"), [(-20, []), (-1, ["comment SplatRenderMode: 2dgs"])])
+def test_discs_stay_discs(tmp_path, linear, thickness, notes):
+    splats = random_splats(20)
+    splats.log_scales[:, 2] = thickness
+    (tmp_path / "a.ply").write_bytes(ply_bytes({"vertex": columns_of(splats)}, notes=notes))
+    scene = b3seg.load(tmp_path / "a.ply")
+    moved = transformed(scene, affine(linear))
+    splats.log_scales[:, 2] = -np.inf
+    assert moved.are_discs
+    np.testing.assert_allclose(covariances(moved), linear @ covariances(splats) @ linear.T, atol=1e-5)
+    assert b3seg.move(scene, b3seg.Selection.from_mask(scene, [2, 3]), scale=3, up=(0, 0, 1)).are_discs

@@ -12,7 +12,7 @@ from b3seg.lazy import lazy
 SH_C0 = 0.28209479177387814
 SH_COEFFICIENTS = (0, 3, 8, 15, 24)  # in each channel of `sh_rest`, by degree
 ARRAYS = ("means", "log_scales", "wxyz", "opacity_logits", "sh_dc", "sh_rest")  # the per-splat fields
-_FLAT = -19.99  # a log scale; compressed PLY stores -inf as -20
+FLAT = -20.0  # the log scale of an axis with no thickness; compressed PLY stores -inf as this
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,8 +39,8 @@ class Splats:
     @cached_property
     def are_discs(self) -> bool:
         """Whether this is a 2DGS scene: no splat has any thickness along its third axis."""
-        thickness = self.log_scales[:, 2]
-        return len(self) > 0 and not (thickness[0] > _FLAT or (thickness > _FLAT).any())
+        thickness, most = self.log_scales[:, 2], FLAT + 0.01
+        return len(self) > 0 and not (thickness[0] > most or (thickness > most).any())
 
     @lazy
     def drawable(self) -> Bools:

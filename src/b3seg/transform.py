@@ -9,7 +9,7 @@ from scipy.special import sph_harm_y
 
 from b3seg.arrays import Floats
 from b3seg.errors import InputError
-from b3seg.splats import Splats
+from b3seg.splats import FLAT, Splats
 
 _DIRECTIONS = np.random.default_rng(0).normal(size=(64, 3))  # any will do: a band has 9 unknowns at most
 
@@ -31,6 +31,8 @@ def transformed(splats: Splats, matrix: ArrayLike) -> Splats:
             log_scales, wxyz = splats.log_scales + np.log(stretches[1]), _turned(splats.wxyz, turn)
         else:
             log_scales, wxyz = _stretched(splats, linear)
+        if splats.are_discs:  # they stay so when enlarged, and without the comment that may have said it
+            log_scales[:, 2] = np.minimum(splats.log_scales[:, 2], FLAT)
         means = splats.means @ linear.T + affine[:3, 3]
         centres, sizes, turns = (array.astype(np.float32) for array in (means, log_scales, wxyz))
         sh_rest = rotated_sh(splats.sh_rest, turn)
@@ -75,6 +77,8 @@ def _turned(wxyz: Floats, turn: Floats) -> Floats:
 
 def _stretched(splats: Splats, linear: Floats) -> tuple[Floats, Floats]:
     log_scales, wxyz, sound = splats.log_scales.copy(), splats.wxyz.copy(), splats.drawable
+    if splats.are_discs:
+        log_scales[:, 2] = -np.inf
     if sound.any():
         axes = Rotation.from_quat(wxyz[sound], scalar_first=True).as_matrix()
         scale = np.abs(linear).max()  # kept apart, since LAPACK never returns from an infinity
