@@ -198,6 +198,16 @@ def test_only_its_own_files_are_replaced(run):
     assert "index.html already exists" in run(line="batch jobs.csv -o .").err
 
 
+def test_a_file_that_was_cut_short_is_told_of_and_an_empty_one_made_again(run):
+    (folder,) = run("a.ply,red").folders
+    whole = (folder / "red.ply").read_bytes()
+    os.truncate(folder / "red.ply", 99)
+    ran = run()
+    assert ran.asked == [] and "red/red.ply was edited or cut short" in results()[0]["message"] in ran.err
+    os.truncate(folder / "red.ply", 0)
+    assert (run().status, (folder / "red.ply").read_bytes(), results()[0]["message"]) == (0, whole, "")
+
+
 def test_a_kill_at_any_step_of_a_move_loses_nothing(run, monkeypatch):
     run("a.ply,ball,yes", more="--format glb")
     Path("out").rename("before")
@@ -334,6 +344,13 @@ def test_a_worker_on_another_disk_or_release_refuses():
 def test_refusals_leave_no_trace(run, line, cause):
     ran = run(line=f"batch {line} -o out")
     assert ran.status == 2 and cause in ran.facts["message"] and not Path("out").exists()
+
+
+def test_without_ray_only_its_option_is_refused(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    ran = run("a.ply,red", more="--ray")
+    assert ran.status == 2 and 'pip install ".[ray]"' in ran.err and not Path("out").exists()
+    assert run().status == 0
 
 
 def test_ray_needs_no_address_and_one_that_is_dead_is_refused(run, monkeypatch):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from batch_stand_in import LABELS, SCENE
 from ray_cluster import two_nodes
 
 from b3seg import InputError
+from b3seg.batch import cluster
 from b3seg.batch.actors import OnRay
 
 
@@ -24,8 +27,10 @@ def test_two_nodes_outlast_a_killed_worker_and_a_scene_that_kills_every_one(tmp_
     (tmp_path / "jobs.csv").write_text("\n".join(["scene,prompt", *wanted, "b.ply,ghost", "poison.ply,red"]))
     with two_nodes(PYTHONPATH=str(Path(__file__).parent), BATCH_STAND_IN="1") as (address, environment):
         line = f"-m b3seg batch jobs.csv -o out --json --mask-model batch_stand_in:install --ray {address}"
+        # The shell poses as `uv run`, for which Ray looks among its parents.
+        (tmp_path / "run").write_text(f"{shlex.quote(sys.executable)} {line}\nexit $?")
         ran = subprocess.run(
-            [sys.executable, *line.split()], cwd=tmp_path, env=environment, capture_output=True, timeout=300
+            ["uv", "run"], executable="sh", cwd=tmp_path, env=environment, capture_output=True, timeout=300
         )
     assert ran.returncode == 2 and b"Traceback" not in ran.stderr, ran.stderr.decode()
     jobs = json.loads(ran.stdout)["jobs"]
@@ -74,3 +79,11 @@ def test_a_worker_for_each_gpu_or_group_of_cores(on_ray, nodes, gpus, sizes):
 def test_a_cluster_that_fits_no_worker_is_refused():
     with pytest.raises(InputError, match="No Ray node has a GPU and 2 cores"):
         OnRay(cores=2).sizes([{"CPU": 8}], True)
+
+
+@pytest.mark.parametrize("module", [None, SimpleNamespace(Node=object)])
+def test_a_ray_that_cannot_be_confined_is_refused(monkeypatch, module):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setitem(sys.modules, "ray._private.node", module)
+    with pytest.raises(InputError, match="cannot keep this release of Ray off the network"):
+        cluster.confine()

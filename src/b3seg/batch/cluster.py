@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,11 +18,12 @@ from b3seg.errors import InputError
 
 LOCAL = "local"
 _OBJECT_STORE = 80 << 20  # about the least that Ray takes; results go to files
+_INSTALL = 'In b3seg\'s source folder, run: pip install ".[ray]"'
 
 
 def check_address(address: str) -> None:
     if not find_spec("ray"):
-        raise InputError('--ray needs Ray. In b3seg\'s source folder, run: pip install ".[ray]"')
+        raise InputError(f"--ray needs Ray. {_INSTALL}")
     if address not in (LOCAL, "auto"):
         _host_and_port(address)
 
@@ -32,13 +34,14 @@ def confine() -> None:
     # Despite its name it holds on Linux too. Without it, Ray finds its address by way of a public DNS
     # server's, and listens on every interface.
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    from ray._private import node
-
     # Even with the dashboard and usage reporting off, Ray starts a server that asks three clouds' metadata
     # services where it runs. No option stops it, and nothing here needs it.
-    if not hasattr(node.Node, "start_api_server"):
-        raise InputError("b3seg cannot keep this release of Ray off the network. Install Ray 2.61.")
-    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    try:
+        node = resolve_name("ray._private.node:Node")
+        _ = node.start_api_server
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"b3seg cannot keep this release of Ray off the network. {_INSTALL}") from error
+    node.start_api_server = lambda *_, **__: None
 
 
 @contextmanager
@@ -51,6 +54,8 @@ def connected(address: str) -> Iterator[None]:
 @contextmanager
 def _session(address: str) -> Iterator[None]:
     os.environ["RAY_IGNORE_UNHANDLED_ERRORS"] = "1"  # those of calls that Ctrl-C cut short
+    # Under `uv run`, Ray would copy the working folder, scenes and all, and install b3seg again in the copy.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     options: dict[str, Any] = {}
     if address == LOCAL:
         # Other users of this machine could run their own code on an open cluster.

@@ -11,7 +11,7 @@ from pathlib import Path
 from b3seg import formats
 from b3seg.batch.job import Job, Outcome, Recipe, Results, Row, Say
 from b3seg.batch.plan import MODELS, plan
-from b3seg.batch.store import RESULTS, Store, discard, signature
+from b3seg.batch.store import RESULTS, Store, discard, size_of
 from b3seg.batch.summary import WORDS, Outcomes, write_index, write_results
 from b3seg.errors import InputError
 from b3seg.explain import explained
@@ -38,8 +38,9 @@ def run_batch(
     with store.held(inputs):
         outcomes = {job: _so_far(job, store) for job in jobs}
         todo = [job for job in jobs if outcomes[job].status == "pending"]
-        for problem in dict.fromkeys(job.row.problem for job in jobs if job.row.problem):
-            say(problem)
+        notes = (outcome.message for outcome in outcomes.values() if outcome.status != "not_found")
+        for note in filter(None, dict.fromkeys(notes)):
+            say(note)
         say(f"Jobs: {len(jobs):,}, of which to run: {len(todo):,}")
         summary = _Summary(store.folder, outcomes)
         try:
@@ -109,8 +110,8 @@ def _kept(outcome: Outcome, draft: Path, store: Store) -> Outcome:
 def _mind_space(jobs: Sequence[Job], recipe: Recipe, folder: Path, say: Say) -> None:
     """Only a warning, as a job may find nothing or replace an earlier result."""
     if recipe.rest and recipe.format == "ply":
-        sizes = {scene: signature(scene_file(scene)) or (0,) for scene in {job.scene for job in jobs}}
-        needed, free = sum(sizes[job.scene][0] for job in jobs), shutil.disk_usage(folder).free
+        sizes = {scene: size_of(scene_file(scene)) for scene in {job.scene for job in jobs}}
+        needed, free = sum(sizes[job.scene] for job in jobs), shutil.disk_usage(folder).free
         if needed > free:
             say(
                 f"Warning: the rest.ply files need at least {needed / 1e9:,.1f} GB, and "

@@ -10,7 +10,7 @@ import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -45,6 +45,11 @@ def signature(path: Path) -> Signature | None:
         status = path.stat()
         return status.st_size, status.st_mtime_ns
     return None
+
+
+def size_of(path: Path) -> int:
+    """0 if it is missing."""
+    return (signature(path) or (0, 0))[0]
 
 
 def seal(draft: Path, job: Job, outcome: Outcome) -> None:
@@ -91,9 +96,17 @@ class Store:
         """What an earlier run made of this very job, if all of that is still there."""
         folder = self.folder / job.name
         record = None if self.overwrite else _read(folder)
-        if record and record.stamp == job.stamp and all((folder / name).is_file() for name in record.files):
-            return record.outcome
-        return None
+        if record is None or record.stamp != job.stamp:
+            return None
+        sizes = {name: size_of(folder / name) for name in record.files}
+        if not all(sizes.values()):
+            return None
+        notes = [
+            f"{job.name}/{name} was edited or cut short. Delete it to have it made again."
+            for name, (size, _) in record.files.items()
+            if size != sizes[name]
+        ]
+        return replace(record.outcome, message=" ".join([*notes, record.outcome.message]).strip())
 
     def accept(self, draft: Path) -> None:
         """Move a sealed draft into place. An InputError says why it could not be."""
@@ -140,7 +153,8 @@ def discard(draft: Path) -> None:
 
 
 def _vouches(record: Record, path: Path) -> bool:
-    return path.name in record.files and record.files[path.name] == signature(path)
+    """Whether the file is as batch wrote it, or has been emptied."""
+    return path.name in record.files and (record.files[path.name] == signature(path) or not size_of(path))
 
 
 def _read(folder: Path) -> Record | None:
