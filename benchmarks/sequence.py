@@ -3,7 +3,8 @@
 python benchmarks/sequence.py [demo] [patio] [command] [--plots WORD...] [--frames N] [--shift N]
 
 demo, patio: each plot of tests/sequences.py, with the scene's objects in turn. The first frame is selected by
-text from a start view. Costs are of frames in memory, with the models loaded.
+text, from a view with the object in its middle. The copy is there from the first frame. Costs are of frames
+in memory, with the models loaded.
 command: `b3seg sequence` on PLY files of patio, from process start, reading and writing included. A later
 frame's cost is what the other frames add to the time for the first alone.
 """
@@ -15,7 +16,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -47,11 +47,6 @@ def cast(scene_name):
     return stages
 
 
-def frame_of(stage, plot, number):
-    """The copy enters in the second frame, so that the words have one answer in the first."""
-    return stage.frame(plot if number else replace(plot, twin=lambda _: None), number)
-
-
 def start_view(stage, scene, labels):
     centre = scene.means[labels == OBJECT].mean(axis=0)
     eye = centre + stage.radius * np.array([1.5, -2.5, 2.5]) @ stage.axes
@@ -64,20 +59,17 @@ def score(mask, labels, scene):
 
 
 def in_memory(name, stage, plot, count):
-    scene, labels = frame_of(stage, plot, 0)
-    camera, started = b3seg.Camera.look_at(**start_view(stage, scene, labels)), time.perf_counter()
-    first = b3seg.Segmenter(scene).segment(name, camera=camera)
-    costs = [time.perf_counter() - started]
-    tracker, scores, searches, views, wrong = (
-        b3seg.Tracker(scene, first),
-        [score(first.mask, labels, scene)],
-        0,
-        0,
-        0,
-    )
-    for number in range(1, count):
-        scene, labels = frame_of(stage, plot, number)
-        frame = tracker.step(scene)
+    camera = b3seg.Camera.look_at(**start_view(stage, *stage.frame(plot, 0)))
+    truths, scores, costs, searches, views, wrong = [], [], [], 0, 0, 0
+
+    def scenes():
+        for number in range(count):
+            scene, labels = stage.frame(plot, number)
+            truths.append(labels)
+            yield scene
+
+    for frame in b3seg.follow(scenes(), name, camera=camera):
+        scene, labels = frame.scene, truths.pop()
         mask = frame.selection.mask if frame.selection else np.zeros(len(scene), bool)
         scores.append(score(mask, labels, scene))
         costs.append(frame.seconds)
@@ -93,28 +85,16 @@ def command(count):
     with tempfile.TemporaryDirectory() as scratch:
         folder, truths = Path(scratch), []
         for number in range(count):
-            scene, labels = frame_of(stage, plot, number)
+            scene, labels = stage.frame(plot, number)
             b3seg.Scene.from_splats(scene).save(folder / "frames" / f"frame_{number}.ply")
             truths.append((labels == OBJECT, scene.opacities))
             if not number:
                 view = [f"--{k}={','.join(map(str, v))}" for k, v in start_view(stage, scene, labels).items()]
 
         def run(frames, output):
-            line = [
-                sys.executable,
-                "-m",
-                "b3seg",
-                "sequence",
-                frames,
-                name,
-                "-o",
-                output,
-                *view,
-                "--json",
-                "-q",
-            ]
+            line = [sys.executable, "-m", "b3seg", "sequence", frames, name, "-o", output, "--json", "-q"]
             started = time.perf_counter()
-            facts = json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
+            facts = json.loads(subprocess.run(line + view, stdout=subprocess.PIPE, check=True).stdout)
             return time.perf_counter() - started, facts
 
         alone, _ = run(folder / "frames" / "frame_0.ply", folder / "one")

@@ -135,11 +135,12 @@ def test_usage(run, arguments, words):
 
 
 @pytest.mark.models
-def test_from_words(table, tmp_path):
+def test_words_and_a_view_choose_one_of_two_copies(table, tmp_path, capsys):
     stage = Stage(table.splats, rows_of(table, "rubber duck"), (0, 0, 1))
     for number in range(2):
-        scene, labels = stage.frame(Plot(lambda n: Pose(x=0.4 * n)), number)
+        scene, labels = stage.frame(Plot(lambda n: Pose(x=0.4 * n), lambda _: Pose(y=2, z=1.5)), number)
         b3seg.Scene.from_splats(scene).save(tmp_path / f"{number}.ply")
     view = ["--eye", "0,-4,3", "--target", "0,0,0.5", "--up", "z", "--max-views", "2"]
-    assert main(["sequence", str(tmp_path), "rubber duck", "-o", str(tmp_path / "out"), *view, "-q"]) == 0
+    assert main(["sequence", str(tmp_path), "rubber duck", "-o", str(tmp_path / "out"), *view]) == 0
+    assert "Other things that look like it: 1." in capsys.readouterr().err
     assert iou(np.load(tmp_path / "out/labels/1.npy") == 1, labels == OBJECT) > 0.9

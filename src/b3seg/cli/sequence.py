@@ -61,8 +61,10 @@ def sequence(
     b3seg sequence frames/ --cameras cameras.json --click 412,230 -o out/
     b3seg sequence frames/ --selection dancer/selection.npz -o out/
     """
+    from b3seg.sequence.first import central
     from b3seg.sequence.folder import Folder
     from b3seg.sequence.frames import frame_paths
+    from b3seg.sequence.networks import Networks
     from b3seg.sequence.tracker import Followed, Tracker
 
     started, out, viewpoint = time.perf_counter(), common.out, camera.read()
@@ -76,19 +78,26 @@ def sequence(
     begun = time.perf_counter()
     if selection:
         stored = b3seg.load_selections(selection, scene := b3seg.load(paths[0], level=common.level))
-        found = viewpoint.stood([stored[index_of(stored, name, selection)]])
+        (first,) = viewpoint.stood([stored[index_of(stored, name, selection)]])
     else:
         _kept = b3seg.preload_models(text=bool(texts), **job.choices)  # until the tracker has them
         found, missing = job.run(scene := b3seg.load(paths[0], level=common.level), out)
         if missing:
             error = b3seg.NotFound(f"{paths[0]}: {missing[0][1]}", missing[0][1].closest)
             give_up(error, output, [*scene.files, *inputs], out)
-    tracker = Tracker(scene, found[0], seed=models.seed, **job.choices)
+        first = found.pop()
+        if texts and (view := viewpoint.camera(scene)):
+            first = central(scene, first, view, Networks(seed=models.seed, **job.choices))
+    tracker = Tracker(scene, first, seed=models.seed, **job.choices)
+    if texts and tracker.copies:
+        out.progress(
+            f"Other things that look like it: {tracker.copies}. To follow one, use --click or --box."
+        )
     if losses := scene.losses(format):
         out.progress(losses)
-    with folder.filled(title := found[0].name):
-        _add(folder, 0, Followed(scene, found[0], "first", time.perf_counter() - begun), out)
-        del scene, found
+    with folder.filled(title := first.name):
+        _add(folder, 0, Followed(scene, first, "first", time.perf_counter() - begun), out)
+        del scene, first
         _follow(tracker, paths, folder, common)
     _conclude(folder, {"name": title, "losses": losses, "seconds": time.perf_counter() - started}, out)
 
@@ -123,8 +132,8 @@ def _add(folder: "Folder", index: int, frame: "Followed", out: Output) -> None:
 
     size = f"{len(frame.selection.rows):,} splats, " if frame.selection else ""
     title = f"Frame {index + 1} of {len(folder.frames)}, {folder.frames[index]['name']}"
+    folder.add(index, frame)  # first, so that even after Ctrl-C a frame that was announced is written
     out.progress(f"{title}: {size}{WORDS[frame.method]}")
-    folder.add(index, frame)
 
 
 def _conclude(folder: "Folder", facts: dict[str, Any], out: Output) -> None:

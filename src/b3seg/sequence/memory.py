@@ -13,7 +13,7 @@ from b3seg.selection import Selection
 from b3seg.sequence.cloud import Cloud, thinned
 from b3seg.sequence.motion import Rigid
 from b3seg.sequence.nearest import Vicinity
-from b3seg.sequence.palette import Palette
+from b3seg.sequence.palette import Palette, Place, Votes
 from b3seg.sequence.register import SAMPLES
 from b3seg.splats import Splats
 
@@ -52,6 +52,11 @@ class Memory:
     @cached_property
     def palette(self) -> Palette:
         return Palette(Cloud.of(self.scene, thinned(self.body.rows, self.share)), self.share)
+
+    @cached_property
+    def lookalikes(self) -> list[Place]:
+        """Where else in this frame something has its looks."""
+        return Votes(self.palette, *self.glance(self.scene)).places(self.ball.radius, self.selection.mask)
 
     @cached_property
     def collar(self) -> Cloud:

@@ -6,7 +6,7 @@ Each is asked of a ball cut out of the frame, so its cost does not grow with the
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from b3seg.arrays import Floats, Ints
-from b3seg.camera import perpendicular, unit
+from b3seg.camera import Camera, perpendicular, unit
 from b3seg.errors import NotFound
 from b3seg.geometry import Ball
 from b3seg.models import Models
@@ -35,8 +35,12 @@ def oblique(up: Floats) -> Floats:
     return unit(perpendicular(up) + 0.6 * up)
 
 
+def view_of(lead: Ball, up: Floats | None) -> Camera | None:
+    return None if up is None else facing(Ball(lead.centre, 1.7 * lead.radius), oblique(up), up, SIZE)
+
+
 class Networks:
-    def __init__(self, preset: Preset, seed: int, choices: Mapping[str, Any]) -> None:
+    def __init__(self, preset: Preset = "default", *, seed: int, **choices: Any) -> None:
         self._settings, self._seed = Settings.of(preset, **choices), seed
         self._models = Models.shared(self._settings)  # holds on to any that are loaded
 
@@ -58,9 +62,10 @@ class Networks:
             return replace(selection, marks=marks, views=seen.views) if marks.chosen.any() else selection
         return selection
 
-    def named(self, scene: Scene, rows: Ints, text: str, lead: Ball, up: Floats | None) -> Selection | None:
-        """What the words name among those rows, looking first at the lead."""
-        camera = None if up is None else facing(Ball(lead.centre, 1.7 * lead.radius), oblique(up), up, SIZE)
+    def named(
+        self, scene: Scene, rows: Ints, text: str, camera: Camera | None, up: Floats | None
+    ) -> Selection | None:
+        """What the words name among those rows."""
         with self._segmenter(scene[rows], up) as segmenter:
             found = segmenter.segment(text, camera=camera, seed=self._seed)
             marks = replace(found.marks, size=len(scene), rows=rows[found.marks.rows].astype(np.int32))

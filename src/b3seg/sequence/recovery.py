@@ -59,20 +59,12 @@ class Recovery:
             :MOST_LEADS
         ]
 
-    def stage(self, lead: Ball) -> Ints:
-        """The rows to search: those round a lead, less any twin's, which the words would name as well."""
-        near = Cloud.of(self.scene, np.flatnonzero(lead.holds(self.scene.means, STAGE)))
-        gaps, kept = geometry.distances(near.points, lead.centre), np.ones(len(near), bool)
-        for centre in self._twin_centres():
-            kept &= geometry.distances(near.points, centre) > np.minimum(gaps, 1.2 * lead.radius)
-        return near.rows[kept]
-
     def accepts(self, thing: Cloud) -> bool:
         """Not if it is a twin, stood there before, or is more like another thing of the last frame."""
         last = self.last
         if not thing.mass > 0 or not 1 / GROWTH < thing.ball.radius / last.ball.radius < GROWTH:
             return False
-        if any(thing.ball.holds(centre[None], 0.5).all() for centre in self._twin_centres()):
+        if any(thing.ball.holds(centre[None], 0.5).all() for centre in self.twin_centres):
             return False
         if not self._plausible(thing) or self._stood_there(thing.sample(1000)).mean() > 0.5:
             return False
@@ -91,15 +83,25 @@ class Recovery:
         return Grid(rest, self.last.cell).nearest(cloud)[0] >= 0
 
     def _of_twins(self, cloud: Cloud) -> Bools:
-        balls = (Ball(centre, self.last.ball.radius) for centre in self._twin_centres())
+        balls = (Ball(centre, self.last.ball.radius) for centre in self.twin_centres)
         return np.any(
             [np.zeros(len(cloud), bool), *(ball.holds(cloud.points, 1.1) for ball in balls)], axis=0
         )
 
-    def _twin_centres(self) -> list[Floats]:
+    @property
+    def twin_centres(self) -> list[Floats]:
         """With those that went missing when the object did, as a change of light would make them."""
         return [
             self.world(twin.centre + twin.away * twin.velocity)
             for twin in self.twins
             if twin.away in (0, self.course.away + 1)
         ]
+
+
+def stage(scene: Splats, lead: Ball, twins: Sequence[Floats]) -> Ints:
+    """The rows to search: those round a lead, less any twin's, which the words would name as well."""
+    near = Cloud.of(scene, np.flatnonzero(lead.holds(scene.means, STAGE)))
+    gaps, kept = geometry.distances(near.points, lead.centre), np.ones(len(near), bool)
+    for centre in twins:
+        kept &= geometry.distances(near.points, centre) > np.minimum(gaps, 1.2 * lead.radius)
+    return near.rows[kept]

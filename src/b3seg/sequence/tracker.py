@@ -21,10 +21,10 @@ from b3seg.sequence.cloud import Cloud
 from b3seg.sequence.identity import SLACK, Course, advanced
 from b3seg.sequence.memory import Memory
 from b3seg.sequence.motion import Rigid
-from b3seg.sequence.networks import Networks
+from b3seg.sequence.networks import Networks, view_of
 from b3seg.sequence.palette import TWIN, Place, Votes
 from b3seg.sequence.pursuit import Pursuit
-from b3seg.sequence.recovery import Recovery
+from b3seg.sequence.recovery import Recovery, stage
 from b3seg.sequence.world import world_motion
 from b3seg.settings import UNNAMED, Preset
 from b3seg.splats import Splats
@@ -64,7 +64,7 @@ class Tracker:
         **choices: Any,
     ) -> None:
         selection.check_scene(scene := _checked(scene))
-        self._networks = Networks(preset, seed, choices)
+        self._networks = Networks(preset, seed=seed, **choices)
         self._last = last = Memory(scene, replace(selection, views=(), rivals=(), count_others=None))
         if not last.body.mass > 0:
             raise InputError(
@@ -74,9 +74,13 @@ class Tracker:
         self._world, self._spin, self._usual = Rigid(), np.eye(3), 1.0
         self._course = Course(last.ball.centre)
         self._strangers = self._waited = 0
-        self._glance, share = last.glance(scene)
-        places = Votes(last.palette, self._glance, share).places(last.ball.radius, selection.mask)
-        self._twins = [Course(place.centre, place.likeness) for place in places]
+        self._glance = last.glance(scene)[0]
+        self._twins = [Course(place.centre, place.likeness) for place in last.lookalikes]
+
+    @property
+    def copies(self) -> int:
+        """How many other things in the latest frame look much like the object."""
+        return sum(twin.likeness > TWIN and not twin.away for twin in self._twins)
 
     def step(self, scene: Splats) -> Followed:
         """The next frame. If the object is lost in it, go on: it may come back."""
@@ -155,7 +159,8 @@ class Tracker:
         self, scene: Scene, recovery: Recovery, leads: Sequence[Ball]
     ) -> tuple[Method, Memory] | None:
         for lead in leads:
-            own = self._networks.named(scene, recovery.stage(lead), self._last.selection.name, lead, self._up)
+            rows, camera = stage(scene, lead, recovery.twin_centres), view_of(lead, self._up)
+            own = self._networks.named(scene, rows, self._last.selection.name, camera, self._up)
             if own and recovery.accepts((found := Memory(scene, own)).body):
                 self._spin, self._usual, self._confidence = np.eye(3), 1.0, own.confidence
                 return "text", found
