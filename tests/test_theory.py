@@ -103,7 +103,7 @@ def test_entropy_matches_scipy(rng, classes):
     assert posterior.entropy(counts) == pytest.approx(expected, abs=ROUNDING)
 
 
-@pytest.mark.parametrize(("seed", "prior"), list(enumerate([0.01, 1, 1, 1, 100])))
+@pytest.mark.parametrize(("seed", "prior"), list(enumerate([0.01, 1, 1, 1, 100, 1e6])))
 def test_label_is_flashsplats_optimum(seed, prior):
     rng, splats = np.random.default_rng(seed), random_splats(8, seed)
     splats = replace(splats, log_scales=splats.log_scales + 2)  # large enough to hide each other

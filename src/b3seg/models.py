@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import gc
 import pkgutil
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from threading import Lock, Thread
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from b3seg import devices
 from b3seg.errors import InputError
+from b3seg.importing import imported
 from b3seg.settings import Settings
 from b3seg.vision import hub
 
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 
 Network = TypeVar("Network")
 
-_IMPORTING = Lock()  # two threads that import one package at once may see half-made modules
 _FUNCTION = re.compile(r"[\w.]{2,}:[\w.]+")  # module:name; one letter would be a drive
 _ALIVE: WeakValueDictionary[object, Models] = WeakValueDictionary()
 
@@ -137,16 +135,10 @@ class _Slot(Generic[Network]):
             if self.network is None:
                 self.fetch()  # a bad name is refused before torch is imported
                 with devices.memory_explained():
-                    self.network = getattr(_imported(self._module), self._kind)(self._name, self._device)
+                    self.network = getattr(imported(f"b3seg.vision.{self._module}"), self._kind)(
+                        self._name, self._device
+                    )
             return self.network
-
-
-def _imported(module: str) -> ModuleType:
-    with _IMPORTING, ExitStack() as restore:
-        if gc.isenabled():  # it would take a fifth of torch's import, and find nothing
-            restore.callback(gc.enable)
-            gc.disable()
-        return import_module(f"b3seg.vision.{module}")
 
 
 def _mask_function(model: str | Callable[..., Any]) -> Callable[..., Any] | None:
