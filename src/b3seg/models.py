@@ -135,9 +135,8 @@ class _Slot(Generic[Network]):
             if self.network is None:
                 self.fetch()  # a bad name is refused before torch is imported
                 with devices.memory_explained():
-                    self.network = getattr(imported(f"b3seg.vision.{self._module}"), self._kind)(
-                        self._name, self._device
-                    )
+                    kind = getattr(imported(f"b3seg.vision.{self._module}"), self._kind)
+                    self.network = kind(self._name, self._device)
             return self.network
 
 

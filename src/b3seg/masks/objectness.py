@@ -53,7 +53,7 @@ class Relief:
         return camera.unproject(cells, depth) - camera.position
 
     def wall(self, up: Floats) -> Bools:
-        """The cells of the bare wall, if one fills much of the picture and runs out of it."""
+        """The cells of the bare wall, if one fills much of the picture, runs out of it and closes it off."""
         solid, found = np.isfinite(self.depth), np.zeros(self.depth.shape, bool)
         if solid.mean() < 0.3:
             return found
@@ -67,11 +67,14 @@ class Relief:
         steps = (gaps[:, ::3] - np.median(gaps[:, ::9], axis=1, keepdims=True) + 50).clip(0, 99).astype(int)
         counts = np.array([np.bincount(row, minlength=100)[1:-1] for row in steps])
         turn, step = np.unravel_index((counts[:, 1:] + counts[:, :-1]).argmax(), (len(counts), 97))
-        found[solid] = np.abs(gaps[turn] - np.median(gaps[turn, ::9]) + 48 - step) < 1.5
+        plane = np.median(gaps[turn, ::9]) - 48 + step
+        beyond = (gaps[turn] - plane) * np.sign(plane)
+        found[solid] = np.abs(beyond) < 1.5
         colours = self.image[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].astype(np.float32) + 10
         shades = np.log(colours / np.median(colours[found], axis=0)) if found.any() else 0 * colours
         found &= (np.abs(shades.mean(axis=2)) < 0.35) & (np.ptp(shades, axis=2) < 0.15)
-        return found & (found.mean() > 0.1 and shapes.edge_share(found) > 0.04)
+        hides_all = np.count_nonzero(beyond > 6) < 0.25 * found.sum()  # unlike the plain side of a thing
+        return found & (found.mean() > 0.1 and shapes.edge_share(found) > 0.04 and hides_all)
 
     def ground(self, up: Floats, masks: Bools) -> Floats:
         """[M]: the share of each mask that lies in the level surface which fills most of the picture."""
