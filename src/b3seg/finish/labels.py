@@ -56,21 +56,7 @@ def finished(
     lean = np.clip((leans[nodes.of_splat] + 0.5 * verdict(seen)[0]) / 1.5, -1, 1)
     if single and not surface:
         lean[_twins(part, lean > 0, inside, region, up)] = -1
-    lean[_strays(part, lean > 0, inside, region)] *= -1
     return _with_invisible(belief.raster, part, region, (0.5 + 0.5 * lean).astype(np.float32))
-
-
-def _strays(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball) -> Ints:
-    """The chosen splats in small pieces that touch no large piece."""
-    rows = np.flatnonzero(chosen)
-    pieces = geometry.clumps(part.means[rows], Ball(ball.centre, 1.5 * REGION * ball.radius), 40)
-    shares = np.bincount(pieces, evidence[rows], minlength=1)
-    small = shares[pieces] < LEAST_PIECE * shares.max()
-    loose, body = rows[small], rows[~small]
-    if not len(loose):
-        return loose
-    tree = KDTree(part.means[body[:: max(1, len(body) // 20_000)]])
-    return loose[tree.query(part.means[loose], workers=WORKERS)[0] > part.reach[loose]]
 
 
 def _twins(part: Rasteriser, chosen: Bools, evidence: Floats, ball: Ball, up: Floats) -> Ints:

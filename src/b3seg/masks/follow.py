@@ -92,7 +92,6 @@ def _best_mask(seen: SamImage, lean: Floats) -> tuple[Masks, float] | None:
     masks = Masks.join(pool)
     scores = known.agreement(masks.logits) + masks.finish
     best = masks.take([int(scores.argmax())])
-    best = Masks(_mended(seen, known, best.logits[0])[None], best.quality)
     return best, float(known.agreement(best.logits)[0])
 
 
@@ -102,24 +101,3 @@ def _piece_by_piece(seen: SamImage, parts: list[Bools]) -> Masks:
     return Masks(
         masks.logits.max(axis=0, keepdims=True), np.average(masks.quality, weights=areas, keepdims=True)
     )
-
-
-def _mended(seen: SamImage, known: Known, logits: Floats) -> Floats:
-    """Add the parts that SAM left out and take away those that it took in, each as a mask of its own."""
-    errors = (known.inside > 0.6) & (logits <= 0), (known.outside > 0.6) & (logits > 0)
-    parts = [part for error in errors for part in shapes.pieces(ndimage.binary_opening(error), 0.1)[:3]]
-    parts = [part for part in parts if part.sum() > 0.02 * known.inside.sum()]
-    if not parts:
-        return logits
-    extra = seen.masks([outline(part) for part in parts])
-    small = extra.logits > 0
-    # A part that is mostly unseen could be a neighbour, which would then be taken for the object.
-    familiar = (small * (known.inside + known.outside)).sum(axis=(1, 2)) > 0.5 * small.sum(axis=(1, 2))
-    options = extra.logits[familiar & (extra.quality > 0.75) & (extra.stability > 0.85)]
-    for _ in parts:
-        trials = np.concatenate([logits[None], np.maximum(logits, options), np.minimum(logits, -options)])
-        gains = known.agreement(trials)
-        if gains.max() < gains[0] + 0.015:
-            break
-        logits = trials[gains.argmax()]
-    return logits

@@ -24,12 +24,10 @@ STAGE = 2.2
 CLEARANCE = 1.25  # anything nearer the camera is cut away
 MARGIN, SHARED_MARGIN = 1.6, 1.25
 BOUNDS = 1.25
-LEAST_SHOWN = 0.25
 STEP = math.radians(65)  # further from every good view, too little is known to check a mask
 LOWEST, HIGHEST = math.radians(3), math.radians(75)
-LOW = math.radians(
-    22
-)  # every third view; most splats show from above, but not where a thing meets the ground
+# Every third view is this low: most splats show from above, but not where a thing meets the ground.
+LOW = math.radians(22)
 
 
 class Orbit:
@@ -71,20 +69,11 @@ class Orbit:
             cameras = [framing(extent, side, self.up, margin) for side in sides]
             by_gain = self.settings.policy == "eig"
             gains = self.gains(beliefs, balls, proxy, cameras, earlier) if by_gain else [np.nan]
-            ranked = np.argsort(-np.array(gains), kind="stable")
-            best = next((index for index in ranked if self._shows(first, proxy, cameras[index])), ranked[0])
+            best = int(np.argmax(gains))
             shots.append(Shot(stage, cameras[best], gains[best], setback, bounds))
         return shots
 
-    def _shows(self, belief: Belief, proxy: Rasteriser, camera: Camera) -> bool:
-        """Whether enough of what is known shows. The back of a wall is all unseen, and so promises much."""
-        if self.surface:
-            return True
-        known = belief.verdicts(proxy)[:, 0]
-        usual = np.median([known @ self._visibility(proxy, each) for each in belief.used_cameras])
-        return bool(known @ self._visibility(proxy, camera) > LEAST_SHOWN * usual)
-
-    def _visibility(self, proxy: Rasteriser, camera: Camera, size: int = PROXY_SIZE) -> Floats:
+    def _visibility(self, proxy: Rasteriser, camera: Camera, size: int) -> Floats:
         if camera not in self._shown:
             self._shown[camera] = proxy.frame(camera.fitted(size)).visibility() * (SIZE / size) ** 2
         return self._shown[camera]
