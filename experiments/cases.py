@@ -1,0 +1,36 @@
+"""The scenes and prompts that the experiments run on."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import b3seg
+from b3seg.evaluate import Benchmark
+
+DATA = Path(os.environ.get("B3SEG_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+SCENES = ("sofa", "teatime", "patio", "flat")
+LABELLED = ("patio", "flat")  # per splat, so that any view has a true mask
+SUBSET = 2  # prompts of each scene, the first by name
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    scene: str
+    prompt: str
+
+
+def cases(scenes: tuple[str, ...] = SCENES, most: int | None = None) -> list[Case]:
+    def prompts(scene: str) -> list[str]:
+        return sorted({path.stem for path in (DATA / "scenes" / scene).glob("masks/*/*.png")})
+
+    return [Case(scene, prompt) for scene in scenes for prompt in prompts(scene)[:most]]
+
+
+@lru_cache(1)
+def benchmark(scene: str) -> Benchmark:
+    return Benchmark.open(DATA / "scenes" / scene)
+
+
+def reconstruction_cameras(scene: str) -> list[b3seg.Camera]:
+    return list(b3seg.load_cameras(DATA / "cameras" / scene / "cameras.json").values())

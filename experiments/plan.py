@@ -1,0 +1,83 @@
+"""Which runs each table needs. Tables share runs, and each is made once."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+
+from cases import LABELLED, SUBSET, Case, cases
+from paper_loop import Variant
+from switches import NOTHING, SWITCHES
+
+CANDIDATES = (5, 10, 20, 30)
+SHIFTS = (0, 0.2, 0.5, 0.7, 1)
+SEEDS = (0,)  # of the default's runs; the paper's loop has seed 0
+COMPONENTS = ((False, False), (True, False), (True, True))  # re-ranking, mask input
+
+
+@dataclass(frozen=True)
+class Run:
+    case: Case
+    variant: Variant | str  # of the paper's loop; or the name of a switch of the default
+    seed: int = 0
+
+    @property
+    def label(self) -> str:
+        if isinstance(variant := self.variant, str):
+            return f"default without {variant}"
+        values = ((field, getattr(variant, field.name)) for field in fields(variant))
+        return " ".join(["paper", *(f"{f.name}={value}" for f, value in values if value != f.default)])
+
+    @property
+    def timed(self) -> bool:
+        """Whether a table gives its time, so that it must have the machine to itself."""
+        return self in sensitivity()
+
+
+def paper(case: Case, **changes: object) -> Run:
+    """The plain loop runs on to 30 views for the subset, and shorter runs are read off that."""
+    variant = Variant(**changes)
+    return Run(case, Variant(views=30) if variant == Variant() and case in subset() else variant)
+
+
+@cache
+def subset() -> list[Case]:
+    return cases(most=SUBSET)
+
+
+def policies() -> list[Run]:
+    return [
+        *(paper(case, policy=policy) for case in cases() for policy in ("eig", "sphere")),
+        *(paper(case, policy="cameras") for case in cases(("sofa",))),
+        *(Run(case, NOTHING) for case in cases()),
+    ]
+
+
+def true_masks() -> list[Run]:
+    """The policies again, with no network to blur the comparison."""
+    return [
+        paper(case, policy=policy, true_masks=True)
+        for case in cases(LABELLED)
+        for policy in ("eig", "sphere")
+    ]
+
+
+def components() -> list[Run]:
+    return [paper(case, rerank=rerank, mask_input=given) for case in subset() for rerank, given in COMPONENTS]
+
+
+@cache
+def sensitivity() -> list[Run]:
+    return [paper(case, candidates=count) for case in subset() for count in CANDIDATES]
+
+
+def shifts() -> list[Run]:
+    return [paper(case, shift=shift) for case in subset() for shift in SHIFTS]
+
+
+def additions() -> list[Run]:
+    return [Run(case, name, seed) for case in cases() for name in (NOTHING, *SWITCHES) for seed in SEEDS]
+
+
+PARTS = {
+    part.__name__.replace("_", "-"): part
+    for part in (policies, true_masks, components, sensitivity, shifts, additions)
+}
