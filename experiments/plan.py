@@ -9,7 +9,7 @@ from switches import NOTHING, SWITCHES
 
 CANDIDATES = (5, 10, 20, 30)
 SHIFTS = (0, 0.2, 0.5, 0.7, 1)
-SEEDS = (0,)  # of the default's runs; the paper's loop has seed 0
+SEEDS = (0,)  # of the default's runs
 COMPONENTS = ((False, False), (True, False), (True, True))  # re-ranking, mask input
 
 
@@ -35,6 +35,8 @@ class Run:
 def paper(case: Case, **changes: object) -> Run:
     """The plain loop runs on to 30 views for the subset, and shorter runs are read off that."""
     variant = Variant(**changes)
+    if variant.policy != "eig":  # with one seed, every prompt would get the same few directions
+        return Run(case, variant, cases().index(case))
     return Run(case, Variant(views=30) if variant == Variant() and case in subset() else variant)
 
 

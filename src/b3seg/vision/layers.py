@@ -50,6 +50,12 @@ class Engine:
         """The type of what passes from one large layer to the next."""
         return torch.float32 if self.int8 else self.dtype
 
+    @property
+    def exact(self) -> Engine:
+        """For layers with few rows. How the CPU's BLAS rounds those depends on the number of threads, and in
+        float64 that is lost when the result is narrowed."""
+        return Engine(self.device, torch.float64 if self.device == "cpu" else torch.float32)
+
     def put(self, values: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         """A copy on the device."""
         return values.to(self.device, dtype or self.dtype, copy=True)
@@ -107,6 +113,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         q, k, v = (part.flatten(0, 1) for part in (query, key, value))
         scores = torch.baddbmm(q.new_empty(()), q, k.mT, beta=0, alpha=q.shape[2] ** -0.5)
         return (torch.softmax(scores, -1, out=scores) @ v).view(query.shape)
+    if query.is_cpu and query.shape[2] == 1:  # see `Engine.exact`
+        return functional.scaled_dot_product_attention(query.double(), key.double(), value.double()).to(query)
     return functional.scaled_dot_product_attention(query, key, value)
 
 

@@ -1,7 +1,7 @@
 """SAM 2's mask decoder.
 
 A cue has some ten tokens and a picture hundreds of cells. So each projection of the cells is folded into the
-tokens instead, which gives the same result for half the work. Tokens stay in float32, as they cost little.
+tokens instead, which gives the same result for half the work. Tokens stay exact, as they cost little.
 Shape letters: B cues, T tokens, N cells.
 """
 
@@ -26,7 +26,7 @@ _FIXED = {"num_attention_heads": _HEADS, "num_hidden_layers": 2, "iou_head_depth
 class Decoder:
     def __init__(self, model: Checkpoint, engine: Engine) -> None:
         self._config = model.settings("mask_decoder_config", _DEFAULTS, _FIXED)
-        part, exact = model / "mask_decoder", Engine(engine.device)
+        part, exact = model / "mask_decoder", engine.exact
         outputs = (("obj_score_token", 1), ("iou_token", 1), ("mask_tokens", _MASKS))
         self._outputs = exact.put(torch.cat([part.tensor(f"{key}.weight", n, WIDTH) for key, n in outputs]))
         self._layers = [
@@ -55,7 +55,9 @@ class Decoder:
             detail: Its features at 1/8 and 1/4 of its size, `nested`.
             points: [B, points, C].
         """
-        start = tokens = torch.cat([self._outputs.expand(len(points), -1, -1), points], dim=1)
+        start = tokens = torch.cat(
+            [self._outputs.expand(len(points), -1, -1), points.to(self._outputs)], dim=1
+        )
         for layer in self._layers:  # the first finds one set of cells for all cues, and leaves one for each
             tokens, cells = layer(tokens, start, cells, cells + places)
         tokens, start = tokens[:, 1 : 2 + _MASKS], start[:, 1 : 2 + _MASKS]  # no other is read
@@ -95,7 +97,7 @@ def unnested(logits: Tensor, down: int, across: int) -> Tensor:
 
 class _Layer:
     def __init__(self, layer: Checkpoint, engine: Engine, hidden: int) -> None:
-        exact = Engine(engine.device)
+        exact = engine.exact
         self._own = _Attention(layer / "self_attn", exact, WIDTH)
         self._to_image = _Attention(layer / "cross_attn_token_to_image", exact, WIDTH // 2)
         self._to_tokens = _Attention(layer / "cross_attn_image_to_token", exact, WIDTH // 2)
@@ -131,7 +133,7 @@ class _Attention:
         """Tokens attend to cells. The keys' bias is the same for every cell, so the softmax drops it."""
         probes = _folded(_heads(tokens, *self._q) * self._scale, self._k[0])
         shares = (probes.to(cells.dtype) @ placed.mT).softmax(dim=2)
-        found = (shares @ cells).float().unflatten(1, (_HEADS, -1))
+        found = (shares @ cells).to(tokens.dtype).unflatten(1, (_HEADS, -1))
         weight, bias = self._v
         values = torch.einsum("bhtc,hdc->bhtd", found, weight.view(_HEADS, -1, WIDTH))
         return self._merged(values + bias.view(_HEADS, 1, -1))
@@ -142,7 +144,7 @@ class _Attention:
         keys -= keys.mean(dim=2, keepdim=True)  # the softmax is the same, and small scores round less
         offsets = (keys * self._q[1].view(_HEADS, 1, -1)).sum(dim=3, keepdim=True)
         scores = (_folded(keys, self._q[0]).to(placed.dtype) @ placed.mT).unflatten(1, (_HEADS, -1))
-        shares = scores.float().add_(offsets).softmax(dim=2).flatten(1, 2).to(placed.dtype)
+        shares = scores.float().add_(offsets.float()).softmax(dim=2).flatten(1, 2).to(placed.dtype)
         # Each head's shares add up to one, so each carries its part of the bias.
         values = _folded(_heads(tokens, *self._v), self._out[0].T) + self._out[1] / _HEADS
         return shares.mT @ values.to(placed.dtype)

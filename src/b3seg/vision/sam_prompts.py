@@ -71,5 +71,5 @@ class Prompts:
 
 
 def _waves(places: Tensor, frequencies: Tensor) -> Tensor:
-    angles = 2 * math.pi * ((2 * places - 1) @ frequencies)
+    angles = 2 * math.pi * ((2 * places - 1)[..., None] * frequencies).sum(dim=-2)  # see `Engine.exact`
     return torch.cat([angles.sin(), angles.cos()], dim=-1)

@@ -83,7 +83,7 @@ class TextTower:
         self._places = part.tensor("embeddings.position_embedding.weight", self.length, width)
         self._blocks = _blocks(part, engine, config, first=engine)
         head = part.layer("head", config.projection_size or width, width)
-        self._head = Linear(Engine(engine.device), *head, _norm(part, "final_layer_norm", config))
+        self._head = Linear(engine.exact, *head, _norm(part, "final_layer_norm", config))
 
     def __call__(self, ids: list[list[int]]) -> Tensor:
         """Unit vectors [T, D]."""
