@@ -66,7 +66,8 @@ class Words:
         self.plural = (counted or ends_in_s) and not one
         self.count = next((_NUMBERS[word] for word in before if word in _NUMBERS), None)
         self.part = bool({noun, noun.removesuffix("s"), noun.removesuffix("es")} & _PARTS)
-        self.holder = noun in _HOLDERS and not {"of", "with", "and"} & set(text.lower().split())
+        self.filled = noun in _HOLDERS and bool({"of", "with", "and"} & set(text.lower().split()))
+        self.holder = noun in _HOLDERS and not self.filled
         on_holder = not clauses or bool(_HOLDERS & set(clauses[-1].split()))
         self._without_holder = on_holder and noun not in _HOLDERS and "and" not in before
         self.single = not (self.plural or "and" in before)
