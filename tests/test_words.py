@@ -19,12 +19,13 @@ class Blank:
         ("door handle", {"single", "part"}),
         ("coffee table", {"single", "holder"}),
         ("bowl on the table", {"single", "holder"}),
-        ("bowl of soup", {"single"}),
+        ("bowl of soup", {"single", "filled"}),
     ],
 )
 def test_grammar(text, facts):
     words = Words(text, Blank())
-    assert {name for name in ("single", "plural", "part", "holder") if getattr(words, name)} == facts
+    kinds = "single", "plural", "part", "holder", "filled"
+    assert {name for name in kinds if getattr(words, name)} == facts
 
 
 def test_a_count_is_read_but_an_instance_is_one_thing():
