@@ -18,13 +18,14 @@ SUBSET = 2  # prompts of each scene, the first by name
 class Case:
     scene: str
     prompt: str
+    setting: str = "start"  # of `b3seg eval`; the paper's loop has no other
 
 
-def cases(scenes: tuple[str, ...] = SCENES, most: int | None = None) -> list[Case]:
+def cases(scenes: tuple[str, ...] = SCENES, most: int | None = None, setting: str = "start") -> list[Case]:
     def prompts(scene: str) -> list[str]:
         return sorted({path.stem for path in (DATA / "scenes" / scene).glob("masks/*/*.png")})
 
-    return [Case(scene, prompt) for scene in scenes for prompt in prompts(scene)[:most]]
+    return [Case(scene, prompt, setting) for scene in scenes for prompt in prompts(scene)[:most]]
 
 
 @lru_cache(1)

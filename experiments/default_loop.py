@@ -1,4 +1,4 @@
-"""One run of the default from the start view, whole or with one thing switched off.
+"""One run of the default, whole or with one thing switched off.
 
 The runs of a case have much in common, so whatever comes before the switch is reused.
 """
@@ -33,7 +33,7 @@ def measure(case: Case, without: str, seed: int) -> dict[str, Any]:
         _reusing(case, without if stage == "find" else NOTHING, NOTHING if stage == "finish" else without),
         suppress(b3seg.NotFound),
     ):
-        selection = _segmenter(case.scene).segment(**bench.request(case.prompt, "start"), seed=seed)
+        selection = _segmenter(case.scene).segment(**bench.request(case.prompt, case.setting), seed=seed)
         mask, views = selection.mask, len(selection.views)
     scores = _once(case, _digest(mask), lambda: score(bench, case.prompt, mask).figures)
     return {"views": views, "scores": {"last": scores}}

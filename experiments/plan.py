@@ -9,7 +9,7 @@ from switches import NOTHING, SWITCHES
 
 CANDIDATES = (5, 10, 20, 30)
 SHIFTS = (0, 0.2, 0.5, 0.7, 1)
-SEEDS = (0,)  # of the default's runs
+SEEDS = (0, 1)  # of the default's runs
 COMPONENTS = ((False, False), (True, False), (True, True))  # re-ranking, mask input
 
 
@@ -75,8 +75,19 @@ def shifts() -> list[Run]:
     return [paper(case, shift=shift) for case in subset() for shift in SHIFTS]
 
 
+def switches(setting: str) -> list[str]:
+    """A box needs no search."""
+    return [name for name, switch in SWITCHES.items() if setting == "start" or switch.stage != "find"]
+
+
 def additions() -> list[Run]:
-    return [Run(case, name, seed) for case in cases() for name in (NOTHING, *SWITCHES) for seed in SEEDS]
+    return [
+        Run(case, name, seed)
+        for setting in ("start", "box")
+        for case in cases(setting=setting)
+        for name in (NOTHING, *switches(setting))
+        for seed in SEEDS
+    ]
 
 
 PARTS = {

@@ -3,6 +3,7 @@
 import argparse
 import os
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import astuple
 from functools import partial
 from itertools import groupby
 from multiprocessing import get_context
@@ -56,7 +57,7 @@ def _carry_out(store: Store, runs: list[Run]) -> None:
         work = default_loop.measure if isinstance(run.variant, str) else paper_loop.trace
         store[run] = result = work(run.case, run.variant, run.seed)
         scores = " ".join(f"{figures['miou']:.1f}" for figures in result["scores"].values())
-        print(f"{run.case.scene}, {run.case.prompt}, {run.label}, seed {run.seed}: mIoU {scores}", flush=True)
+        print(*astuple(run.case), run.label, f"seed {run.seed}: mIoU {scores}", sep=", ", flush=True)
 
 
 if __name__ == "__main__":

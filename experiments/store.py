@@ -1,6 +1,7 @@
 """A file for each finished run, so that a script that was stopped goes on where it left off."""
 
 import json
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -24,4 +25,4 @@ class Store:
             file.write(json.dumps(result).encode())
 
     def _path(self, run: Run) -> Path:
-        return self.folder / "runs" / run.label / f"{run.case.scene} {run.case.prompt} {run.seed}.json"
+        return self.folder / "runs" / run.label / f"{' '.join(astuple(run.case))} {run.seed}.json"

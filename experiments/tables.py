@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from cases import LABELLED, SCENES, Case, cases
 from paper_loop import LENGTHS
-from plan import CANDIDATES, COMPONENTS, SEEDS, SHIFTS, Run, paper, subset
+from plan import CANDIDATES, COMPONENTS, SEEDS, SHIFTS, Run, paper, subset, switches
 from store import Store
 from switches import NOTHING, SWITCHES
 
@@ -89,19 +89,21 @@ def additions(store: Store) -> str:
         ]
         return np.mean(by_seed, axis=0)
 
-    columns = [
-        ("miou", cases()),
-        ("mbiou", cases()),
-        ("residue", cases(LABELLED)),
-        ("spill", cases(LABELLED)),
-    ]
-    rows = [["", NOTHING, *(_mean(scores(NOTHING, *column)) for column in columns), ""]]
-    for name, switch in SWITCHES.items():
-        changes = [scores(name, *column) - scores(NOTHING, *column) for column in columns]
-        worst = f"{changes[0].min():+.1f}, {cases()[changes[0].argmin()].prompt}"
-        rows.append([switch.stage, name, *(f"{each.mean():+.1f}" for each in changes), worst])
-    header = ["Stage", "Without", "mIoU", "mBIoU", "Residue", "Spill", "Worst mIoU"]
-    return _table("What the default adds", header, rows)
+    def row(name: str, setting: str, against: str | None) -> list[str]:
+        every, labelled = cases(setting=setting), cases(LABELLED, setting=setting)
+        columns = ("miou", every), ("mbiou", every), ("residue", labelled), ("spill", labelled)
+        if against is None:
+            return [*(_mean(scores(name, *column)) for column in columns), ""]
+        changes = [scores(name, *column) - scores(against, *column) for column in columns]
+        worst = f"{changes[0].min():+.1f}, {every[changes[0].argmin()].prompt}"
+        return [*(f"{each.mean():+.1f}" for each in changes), worst]
+
+    def table(title: str, setting: str) -> str:
+        rows = [["", NOTHING, *row(NOTHING, setting, None)]]
+        rows += [[SWITCHES[name].stage, name, *row(name, setting, NOTHING)] for name in switches(setting)]
+        return _table(title, ["Stage", "Without", "mIoU", "mBIoU", "Residue", "Spill", "Worst mIoU"], rows)
+
+    return table("What the default adds to text", "start") + table("What it adds to a box", "box")
 
 
 TABLES: dict[str, Callable[[Store], str]] = {

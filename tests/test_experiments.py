@@ -56,10 +56,11 @@ def test_a_stored_run_is_not_mistaken_for_another(experiments, tmp_path):
         experiments.paper_loop.Variant,
     )
     runs = [run(case, variant()), run(case, variant(shift=0.2)), run(case, variant(), 1), run(case, "limbs")]
+    runs.append(run(experiments.cases.Case("a", "b", "box"), "limbs"))
     for number, each in enumerate(runs):
         assert each not in experiments.store.Store(tmp_path)
         experiments.store.Store(tmp_path)[each] = {"number": number}
-    assert [experiments.store.Store(tmp_path)[each]["number"] for each in runs] == [0, 1, 2, 3]
+    assert [experiments.store.Store(tmp_path)[each]["number"] for each in runs] == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.models
