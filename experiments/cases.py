@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 import b3seg
 from b3seg.evaluate import Benchmark
 
@@ -33,5 +35,8 @@ def benchmark(scene: str) -> Benchmark:
     return Benchmark.open(DATA / "scenes" / scene)
 
 
-def reconstruction_cameras(scene: str) -> list[b3seg.Camera]:
-    return list(b3seg.load_cameras(DATA / "cameras" / scene / "cameras.json").values())
+def reconstruction_cameras(case: Case, held_out: bool) -> list[b3seg.Camera]:
+    bench = benchmark(case.scene)
+    scored = [bench.cameras[view].position for view in bench.mask_files[case.prompt]] if held_out else []
+    cameras = b3seg.load_cameras(DATA / "cameras" / case.scene / "cameras.json").values()
+    return [each for each in cameras if not any(np.allclose(each.position, at, atol=1e-4) for at in scored)]

@@ -26,11 +26,12 @@ from b3seg.vision.siglip import Siglip
 def measure(case: Case, without: str, seed: int) -> dict[str, Any]:
     bench, switch = benchmark(case.scene), SWITCHES.get(without)
     stage = switch.stage if switch else None
+    opens = stage == "find" or (stage == "masks" and case.setting == "box")  # it may change the first mask
     mask, views = np.zeros(len(bench.scene), bool), 0
     with (
         switch.off() if switch else nullcontext(),
         paper_loop.swapped(paper_loop.Variant()),  # for the switches that bring back the paper's reader
-        _reusing(case, without if stage == "find" else NOTHING, NOTHING if stage == "finish" else without),
+        _reusing(case, without if opens else NOTHING, NOTHING if stage == "finish" else without),
         suppress(b3seg.NotFound),
     ):
         selection = _segmenter(case.scene).segment(**bench.request(case.prompt, case.setting), seed=seed)

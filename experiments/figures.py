@@ -33,11 +33,15 @@ def candidates(folder: Path) -> str:
     ):
         segmenter.segment(PROMPT, camera=demo.camera)
     _, cameras, counts, weights = scored.call_args.args
-    expected, real = raster.gains(cameras, counts, weights), np.zeros(len(cameras))
+    expected, alone = raster.gains(cameras, counts, weights), raster.subset(np.flatnonzero(duck))
+    real, size, unhidden, unseen = np.zeros((4, len(cameras)))
     figure = Figure((10, 8.8), layout="constrained")
     for axes, index in zip(figure.subplots(4, 5).flat, np.argsort(-expected), strict=True):
         frame = raster.frame(cameras[index])
-        after = counts + frame.evidence(frame.blend(duck) > 0.5)
+        mask = frame.blend(duck) > 0.5
+        after, size[index] = counts + frame.evidence(mask), mask.mean()
+        unhidden[index] = mask.sum() / np.count_nonzero(alone.frame(cameras[index]).picture().alpha > 0.5)
+        unseen[index] = np.count_nonzero(frame.visibility()[counts.sum(axis=1) < 3] > 0.5)
         real[index] = paper_loop.total_entropy(counts) - paper_loop.total_entropy(after)
         picture = frame.picture(posterior.mean(counts)[:, 0])
         axes.imshow(picture.pixels())
@@ -47,8 +51,10 @@ def candidates(folder: Path) -> str:
         for each in (axes, inset):
             each.set_axis_off()
     figure.savefig(folder / "candidates.jpg", dpi=100, pil_kwargs={"quality": 85})
-    share, ranks = real[expected.argmax()] / real.max(), spearmanr(expected, real).statistic
-    return f"Figure 5: Spearman's rho {ranks:.3f}; the choice has {share:.0%} of the best real gain.\n\n"
+    measures = {"real gain": real, "size": size, "unhidden share": unhidden, "new splats": unseen}
+    ranks = ", ".join(f"{name} {spearmanr(expected, each).statistic:.2f}" for name, each in measures.items())
+    share = real[expected.argmax()] / real.max()
+    return f"Figure 5: Spearman's rho of EIG with {ranks}. The choice has {share:.0%} of the best gain.\n\n"
 
 
 def gains(store: Store) -> str:

@@ -37,6 +37,7 @@ class Variant:
     mask_input: bool = True
     shift: float = 0  # of the first centre, in radii of the object
     true_masks: bool = False  # in place of the networks
+    held_out: bool = False  # the scored views, from the policy "cameras"
 
 
 def trace(case: Case, variant: Variant, seed: int) -> dict[str, Any]:
@@ -50,7 +51,7 @@ def trace(case: Case, variant: Variant, seed: int) -> dict[str, Any]:
         "paper",
         text_model=SIGLIP2,
         policy=variant.policy,
-        cameras=reconstruction_cameras(case.scene) if variant.policy == "cameras" else (),
+        cameras=reconstruction_cameras(case, variant.held_out) if variant.policy == "cameras" else (),
         candidates=variant.candidates,
         max_views=variant.views,
     )

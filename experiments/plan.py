@@ -5,7 +5,7 @@ from functools import cache
 
 from cases import LABELLED, SUBSET, Case, cases
 from paper_loop import Variant
-from switches import NOTHING, SWITCHES
+from switches import FOR_TEXT, NOTHING, SWITCHES
 
 CANDIDATES = (5, 10, 20, 30)
 SHIFTS = (0, 0.2, 0.5, 0.7, 1)
@@ -35,9 +35,8 @@ class Run:
 def paper(case: Case, **changes: object) -> Run:
     """The plain loop runs on to 30 views for the subset, and shorter runs are read off that."""
     variant = Variant(**changes)
-    if variant.policy != "eig":  # with one seed, every prompt would get the same few directions
-        return Run(case, variant, cases().index(case))
-    return Run(case, Variant(views=30) if variant == Variant() and case in subset() else variant)
+    seed = cases().index(case)  # with one seed, every prompt would get the same few directions
+    return Run(case, Variant(views=30) if variant == Variant() and case in subset() else variant, seed)
 
 
 @cache
@@ -48,7 +47,7 @@ def subset() -> list[Case]:
 def policies() -> list[Run]:
     return [
         *(paper(case, policy=policy) for case in cases() for policy in ("eig", "sphere")),
-        *(paper(case, policy="cameras") for case in cases(("sofa",))),
+        *(paper(c, policy="cameras", held_out=held) for c in cases(("sofa",)) for held in (False, True)),
         *(Run(case, NOTHING) for case in cases()),
     ]
 
@@ -76,8 +75,8 @@ def shifts() -> list[Run]:
 
 
 def switches(setting: str) -> list[str]:
-    """A box needs no search."""
-    return [name for name, switch in SWITCHES.items() if setting == "start" or switch.stage != "find"]
+    """Those that can act in that setting."""
+    return [name for name in SWITCHES if setting == "start" or name not in FOR_TEXT]
 
 
 def additions() -> list[Run]:

@@ -124,3 +124,7 @@ SWITCHES = {
         },
     ),
 }
+FOR_TEXT = {
+    *(name for name, switch in SWITCHES.items() if switch.stage == "find"),
+    *("following the posterior", "reopening parts", "dropping twins"),
+}

@@ -14,12 +14,13 @@ from b3seg.arrays import Floats
 
 def policies(store: Store) -> str:
     rows = []
-    for policy in ("eig", "sphere", "cameras"):
+    for policy, held_out in (("eig", False), ("sphere", False), ("cameras", False), ("cameras", True)):
         known = ("sofa",) if policy == "cameras" else SCENES
-        runs = [paper(case, policy=policy) for case in cases(known)]
+        runs = [paper(case, policy=policy, held_out=held_out) for case in cases(known)]
         best = _scores(store, map(paper, cases(known)))
         change = _change(_scores(store, runs), best) if policy != "eig" else ""
-        rows.append([policy, *(_pair(store, runs, scene) for scene in SCENES), change])
+        label = policy + ", the scored ones held out" * held_out
+        rows.append([label, *(_pair(store, runs, scene) for scene in SCENES), change])
     runs = [Run(case, NOTHING) for case in cases()]
     change = _change(_scores(store, runs, at="last"), _scores(store, map(paper, cases())))
     rows.append(["default", *(_pair(store, runs, scene, "last") for scene in SCENES), change])

@@ -57,3 +57,9 @@ def moved(splats, camera, scale, seed=0):
     position, matrix = scale * turn.apply(camera.position) + shift, turn.as_matrix()
     pose = {"position": position, "world_from_camera": matrix @ camera.world_from_camera}
     return scene, replace(camera, near=scale * camera.near, **pose), matrix
+
+
+def shorten_chunk(path, name):
+    """Damage a PNG, so that Pillow raises something other than OSError."""
+    data = path.read_bytes()
+    path.write_bytes(data[: data.index(name) - 4] + (5).to_bytes(4) + data[data.index(name) :])

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import selections
+from conftest import shorten_chunk
 from PIL import Image
 from selections import CAMERA, right_side, small_scene
 
@@ -363,6 +364,14 @@ def test_an_empty_mask():
     Image.new("L", (4, 4)).save("black.png")
     with pytest.raises(b3seg.InputError, match="empty"):
         read_mask(Path("black.png"))
+
+
+@pytest.mark.parametrize("chunk", [b"IHDR", b"IDAT"])
+def test_a_damaged_mask(chunk):
+    Image.fromarray(SHAPE).save(path := Path("damaged.png"))
+    shorten_chunk(path, chunk)
+    with pytest.raises(b3seg.InputError, match="not a whole picture"):
+        read_mask(path)
 
 
 def test_up():

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from conftest import shorten_chunk
 from PIL import Image
 from scipy import ndimage
 
@@ -128,6 +129,8 @@ def delete_masks(folder):
         (lambda f: np.savez(f / "labels.npz", labels=LABELS), "cannot be read"),
         (lambda f: np.savez(f / "labels.npz", labels=LABELS, names=NAMES[:2]), "no splat as 'right thing'"),
         (lambda f: (f / "masks/a/left.png").write_text("text"), "cannot be read as a picture"),
+        (lambda f: shorten_chunk(f / "masks/a/left.png", b"IHDR"), "cannot be read as a picture"),
+        (lambda f: shorten_chunk(f / "masks/a/left.png", b"IDAT"), "cannot be read as a picture"),
         (lambda f: Image.new("L", (96, 64), 128).save(f / "masks/a/left.png"), "no pixel brighter"),
     ],
 )

@@ -196,12 +196,11 @@ def test_lerf_mask_scores_are_those_of_the_written_masks(lerf, fake, command, lo
 
 
 def test_an_empty_true_mask_scores_0_and_is_not_pointed_at(lerf, fake, command):
-    for path in ("0/Red ball.png", "2/thé no. 5.png"):
+    for path in ("0/Red ball.png", "0/thé no. 5.png"):
         save(lerf / "test_mask" / path, np.zeros((128, 192), bool))
     del fake.found["thé no. 5"]
     assert command(lerf, "-o", "out")["prompts"]["thé no. 5"]["miou"] == 0
     assert Benchmark.open(lerf, SCENE).request("Red ball", "click")["camera"].name == "test_2.jpg"
-    assert "nothing to point at" in command(lerf, "--setting", "box", status=2)["message"]
 
 
 # 3D-OVS
@@ -303,9 +302,18 @@ def test_each_setting_works(request, command, layout, setting):
     assert result["miou"] > 75 and "start" not in result["cameras"]
 
 
+def resave(paths, change):
+    for path in paths:
+        save(path, change(grey(path)))
+
+
 @pytest.mark.parametrize(
     ("layout", "damage", "message"),
     [
+        ("lerf", lambda f: resave(f.rglob("Red ball.png"), lambda mask: mask // 255), "has a white pixel"),
+        ("ovs", lambda f: resave(f.rglob("wall.png"), lambda mask: mask // 255), "has a white pixel"),
+        ("lerf", lambda f: resave([f / "test_mask/0/Red ball.png"], np.transpose), "Turn the mask"),
+        ("ovs", lambda f: resave([f / "segmentations/03/wall.png"], np.transpose), "Turn the mask"),
         ("lerf", lambda f: shutil.rmtree(f / "images_train"), "holds no image of the COLMAP model"),
         ("lerf", lambda f: shutil.rmtree(f / "sparse"), "no such file"),
         ("lerf", lambda f: (f / "test_mask/2").rename(f / "test_mask/3"), "among the 3 cameras"),
@@ -369,10 +377,22 @@ def test_results_may_go_into_the_benchmark_and_never_replace_its_masks(request, 
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_another_benchmarks_masks_are_never_replaced(own, lerf, command):
+@pytest.mark.parametrize("scene", ["scene.ply", "kept-elsewhere.ply"])
+def test_another_benchmarks_masks_are_never_replaced(own, lerf, command, scene):
+    (own / "scene.ply").rename(own / scene)
     save(theirs := own / "masks/0/Red ball.png", np.ones((8, 8), bool))
-    command(lerf, "-o", str(own), "--overwrite")
+    for _ in range(2):
+        command(lerf, "-o", str(own), "--overwrite")
     assert grey(theirs).shape == (8, 8) and not (own / "masks/2").exists()
+
+
+def test_masks_written_beside_a_trainers_cameras_are_renewed(own, lerf, fake, command):
+    shutil.copy(own / "cameras.json", "trained")
+    command(lerf, "-o", "trained")
+    assert grey(mine := Path("trained/masks/0/Red ball.png")).any()
+    del fake.found["Red ball"]
+    command(lerf, "-o", "trained", "--overwrite")
+    assert not grey(mine).any()
 
 
 @pytest.mark.parametrize("extras", [["scene.ply"], ["scene.ply", "cameras.json"]])

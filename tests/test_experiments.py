@@ -10,14 +10,14 @@ from conftest import rows_of
 
 import b3seg
 from b3seg.belief import Belief, Reading, Shot
-from b3seg.masks import shapes
+from b3seg.masks import detect, shapes
 from b3seg.views import sphere
 
 
 @pytest.fixture
 def experiments(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "experiments")
-    names = ("cases", "paper_loop", "plan", "run", "store", "switches")
+    names = ("cases", "paper_loop", "plan", "run", "store", "switches", "tables")
     return SimpleNamespace(**{name: import_module(name) for name in names})
 
 
@@ -72,3 +72,27 @@ def test_a_trace_records_each_view(experiments, data):
     assert len(chosen) == 2 and all(step["eig"] > 0 for step in chosen)
     assert set(chosen[-1]["seconds"]) == {"all", "masks", "views", "update", "reporting"}
     assert list(result["scores"]) == [0, 2] and result["scores"][0]["miou"] > 20
+
+
+def test_the_scored_cameras_can_be_held_out(experiments, data):
+    case = experiments.cases.Case("sofa", "Pikachu")
+    assert [len(experiments.cases.reconstruction_cameras(case, held)) for held in (False, True)] == [28, 23]
+
+
+def test_a_difference_is_paired_and_has_its_standard_error(experiments):
+    assert experiments.tables._change(np.array([11.0, 53, 95]), np.array([10.0, 50, 90])) == "+3.0 ± 1.2"
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_the_mask_input_is_withheld_only_when_asked(experiments, monkeypatch, given):
+    monkeypatch.setattr(detect.TextReader, "read", lambda self, shot, belief=None: belief)
+    with experiments.paper_loop.swapped(experiments.paper_loop.Variant(mask_input=given)):
+        assert detect.TextReader.read(None, "shot", "belief") == ("belief" if given else None)
+
+
+def test_true_masks_replace_the_networks(experiments, table):
+    shot, teapot = Shot(b3seg.Rasteriser.of(table.splats), table.camera), rows_of(table, "teapot")
+    with experiments.paper_loop.swapped(experiments.paper_loop.Variant(true_masks=True), teapot):
+        mask = detect.TextReader.read(None, shot).mask
+    x, y = table.camera.project(np.median(table.splats.means[teapot], axis=0)[None])[0][0].astype(int)
+    assert mask[y, x] and mask.mean() < 0.2

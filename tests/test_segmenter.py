@@ -10,7 +10,7 @@ from tiny_models import tiny_clip, tiny_grounding_dino
 
 import b3seg
 from b3seg.cli import main
-from b3seg.evaluate import Benchmark, score
+from b3seg.evaluate import Benchmark, evaluate, score
 from b3seg.evaluate.benchmark import bounding_box, deepest_point
 from b3seg.settings import SIGLIP2
 
@@ -146,3 +146,7 @@ def test_take_writes_a_smaller_reading(table, tmp_path):
     assert main([*command, "--take", "smaller", "-o", str(tmp_path / "out")]) == 0
     part, duck = np.load(tmp_path / "out" / "labels.npy") == 1, rows_of(table, "rubber duck")
     assert 0.9 * part.sum() < (part & duck).sum() < 0.9 * duck.sum()
+
+
+def test_the_default_reaches_the_papers_figure_on_sofa(data):
+    assert evaluate(data / "cameras/sofa", scene=data / "scenes/sofa/scene.ply").figures["miou"] >= 94.1

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from b3seg.report.staging import Destination
 
 _RESULTS, _SHEET, _MASKS = "results.json", "contact-sheet.png", "masks"
+_PREDICTED = ".predicted"  # in the folder of masks, which otherwise looks like one of true masks
 
 
 @grouped
@@ -88,7 +89,8 @@ def _mask_folders(
 
     files, folders = read_layout(benchmark).mask_files, {}
     true_root = next(path.parents[1] for views in files.values() for path in views.values())
-    if has_own_layout(root.parent) or (root.exists() and root.samefile(true_root)):
+    foreign = (root.parent / "cameras.json").exists() and not (root / _PREDICTED).exists()
+    if has_own_layout(root.parent) or (root.exists() and (foreign or root.samefile(true_root))):
         common.out.progress(f"{root} is a benchmark's folder of true masks, so no masks will be written.")
         return {}
     for view in dict.fromkeys(view for views in files.values() for view in views):
@@ -115,3 +117,5 @@ def _write(evaluation: "Evaluation", summary: "Destination", views: Mapping[str,
                 if scored := trial.score.views.get(view):
                     name = evaluation.benchmark.mask_files[trial.prompt][view].name
                     Image.fromarray(scored.rendered).convert("L").save(draft / name)
+    if views and (summary.folder / "cameras.json").exists():
+        (summary.folder / _MASKS / _PREDICTED).touch()

@@ -130,7 +130,7 @@ def read_mask(path: Path, *, may_be_empty: bool = False) -> "Bools":
     try:
         with Image.open(path) as opened:
             image = ImageOps.exif_transpose(opened)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole picture"
         raise InputError(
             f"Cannot read the mask {path}: {reason}. Give a PNG, white on the object."

@@ -59,16 +59,26 @@ class Benchmark(Layout):
         self._masks.update(
             {path: self._read(view, path) for view, path in files.items() if path not in self._masks}
         )
+        if not any(self._masks[path].any() for path in files.values()):
+            raise InputError(
+                f"No mask of {prompt!r} in {self.folder} has a white pixel. "
+                "Save the object as 255 and the rest as 0."
+            )
         return {view: self._masks[path].copy() for view, path in files.items()}
 
     def _read(self, view: str, path: Path) -> Bools:
         try:
             with Image.open(path) as image:
                 grey = image.convert("L")
-        except (OSError, Image.DecompressionBombError) as error:
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise InputError(f"{path} cannot be read as a picture. Save it again as a PNG.") from error
+        size = width, height = self.cameras[view].width, self.cameras[view].height
+        if (grey.width - grey.height) * (width - height) < 0:
+            raise InputError(
+                f"{path} is {grey.width} x {grey.height}, but its camera is {width} x {height}. "
+                "Turn the mask to match."
+            )
         if self.protocol == "3D-OVS":
-            size = self.cameras[view].width, self.cameras[view].height
             return np.asarray(grey.resize(size, Image.Resampling.NEAREST)) > 254  # only pure white
         mask = np.asarray(grey) > 128
         if self.protocol == "b3seg" and not mask.any():
@@ -101,11 +111,6 @@ class Benchmark(Layout):
                     )
                 return {"text": prompt, "camera": self.cameras["start"]}
             case "box" | "click":
-                if not shown:
-                    raise InputError(
-                        f"Every mask of {prompt!r} is empty, so there is nothing to point at. "
-                        "Use the setting start or alone."
-                    )
                 view, mask = next(iter(shown.items()))
                 cue = {"box": bounding_box(mask)} if setting == "box" else {"clicks": [deepest_point(mask)]}
                 return {**cue, "camera": self.camera(view, mask)}
