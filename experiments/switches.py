@@ -72,7 +72,7 @@ SWITCHES = {
             "the rule for plurals": (_WORDS, "(counted or ends_in_s)", "False"),
             "the rule for parts": (_WORDS, "& _PARTS", "& set()"),
             "the rule for holders": (_WORDS, "not self.filled", "False"),
-            "the rule for filled holders": (_LOOK, "self.words.filled", "0"),
+            "the rule for filled holders": ("search.finder._Leads.__init__", "words.filled", "False"),
             "the rule for food": (_RANKED, "if words.served", "if False"),
             "the rule for surfaces": ("search.finder.find", "and words.names_surface", "and False"),
         },

@@ -26,6 +26,7 @@ from b3seg.vision.cue import SIZE
 SURE = -4.2  # the search stops here
 FOUND = -6.2
 FIRST_MARGIN = 2.0  # the hot spot is often only a face, and the whole must be in the picture
+FILLED_MARGIN = 3.0  # of a bowl of soup, only the soup is hot
 LOOKS_PER_ROUND = 3
 
 
@@ -98,6 +99,7 @@ class _Leads:
 
     def __init__(self, words: Words, looker: Looker, survey: Survey) -> None:
         self._words, self._part, self._looker, self._survey = words.phrase, words.part, looker, survey
+        self._margin = FILLED_MARGIN if words.filled else FIRST_MARGIN
         self._rejected: list[Look] = []
         self._waiting: list[tuple[float, Snapshot]] = []
         self._tried: list[Ball] = []
@@ -123,7 +125,7 @@ class _Leads:
             if spot is None or any(spot.resembles(other, 1.0) for other in self._tried):
                 continue
             self._tried.append(spot)
-            place = Ball(spot.centre, FIRST_MARGIN * spot.radius)
+            place = Ball(spot.centre, self._margin * spot.radius)
             if look := self._looker(shot_of(self._survey.layout, place, source, self._survey.up), None):
                 self._found = sorted([*self._found, (look, source)], key=lambda pair: -pair[0].presence)
 

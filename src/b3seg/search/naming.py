@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from b3seg.vision.sam import Sam, SamImage
     from b3seg.vision.siglip import Siglip
 
-LADEN = 3.0  # log-odds for a holder with its load if the words name both, and otherwise against it
+LADEN = 3.0  # log-odds against a holder with its load
 DISH = -7.5  # the logit from which a cut-out may be of a dish
 SERVED = 8.0  # log-odds against that dish, if the words name what is on it
 WALL = 8.0  # log-odds against a mask that is all bare wall
@@ -63,8 +63,8 @@ class WordLooker:
             pooled = glance.logits(masks.logits > 0, self.words.focus)
             shape = objectness(masks, relief, silhouettes, self.survey.up, whole=not self.words.part)
             shape -= WALL * ((masks.logits > 0) & wall).sum(axis=(1, 2)) / (masks.logits > 0).sum(axis=(1, 2))
-            if sign := self.words.filled - self.words.holder:
-                shape += sign * LADEN * laden(masks, relief, self.survey.up)
+            if self.words.holder:
+                shape -= LADEN * laden(masks, relief, self.survey.up)
             return (
                 shape
                 + heat_fit(masks, heat, self.words.names_person)
