@@ -150,3 +150,10 @@ def test_take_writes_a_smaller_reading(table, tmp_path):
 
 def test_the_default_reaches_the_papers_figure_on_sofa(data):
     assert evaluate(data / "cameras/sofa", scene=data / "scenes/sofa/scene.ply").figures["miou"] >= 94.1
+
+
+@pytest.mark.parametrize("text", ["plate of noodles", "dish of pad thai"])
+def test_a_filled_holder_is_taken_with_its_load_and_without_its_table(data, text):
+    patio = Benchmark.open(data / "scenes/patio")
+    found = b3seg.Segmenter(patio.scene).segment(text, camera=patio.cameras["start"])
+    assert score(patio, "plate of noodles", found.mask).figures["miou"] > 90
