@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ class Case:
     setting: str = "start"  # of `b3seg eval`; the paper's loop has no other
 
 
+@cache
 def cases(scenes: tuple[str, ...] = SCENES, most: int | None = None, setting: str = "start") -> list[Case]:
     def prompts(scene: str) -> list[str]:
         return sorted({path.stem for path in (DATA / "scenes" / scene).glob("masks/*/*.png")})

@@ -39,7 +39,6 @@ def paper(case: Case, **changes: object) -> Run:
     return Run(case, Variant(views=30) if variant == Variant() and case in subset() else variant, seed)
 
 
-@cache
 def subset() -> list[Case]:
     return cases(most=SUBSET)
 
